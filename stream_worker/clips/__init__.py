@@ -1,0 +1,1 @@
+"""Cuts highlights out of a file or a recording."""

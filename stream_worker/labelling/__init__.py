@@ -1,0 +1,1 @@
+"""Turns what broadcasters already have into labelled records."""

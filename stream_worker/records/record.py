@@ -1,0 +1,129 @@
+"""A stored record, whether it lies in Redis or in a folder."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ValidationError
+
+from highlight_model.errors import InputError, summary
+from highlight_model.highlights import Highlight
+from highlight_model.utterance import TEXT_WIDTH, Utterance
+from stream_worker.events import EVENT, Closed, Event, Result
+from stream_worker.tracking.state import TrackState, Update
+
+VECTOR_BYTES = 2 * TEXT_WIDTH
+
+Talk = tuple[Sequence[Utterance], NDArray[np.float16]]
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+class LostState(InputError):
+    """Part of a stored record is missing."""
+
+
+class History(Protocol):
+    """What a tracker reads back."""
+
+    def talk(self, first: int, stop: int) -> Talk:
+        """Those utterances, and their vectors."""
+
+    def closed(self) -> list[Highlight]:
+        """What the live pass has closed."""
+
+
+class MemoryHistory:
+    def __init__(self) -> None:
+        self._utterances: list[Utterance] = []
+        self._vectors = bytearray()
+        self._closed: list[Highlight] = []
+
+    def add(self, update: Update) -> None:
+        self._utterances += update.utterances
+        self._vectors += update.vectors.tobytes()
+        self._closed += closed_highlights(update.events)
+
+    def talk(self, first: int, stop: int) -> Talk:
+        return self._utterances[first:stop], as_vectors(self._vectors[first * VECTOR_BYTES : stop * VECTOR_BYTES])
+
+    def closed(self) -> list[Highlight]:
+        return self._closed
+
+
+def as_vectors(stored: bytes | bytearray) -> NDArray[np.float16]:
+    return np.frombuffer(stored, "<f2").reshape(-1, TEXT_WIDTH)
+
+
+def closed_highlights(events: Sequence[Event]) -> list[Highlight]:
+    return [event.data.highlight for event in events if isinstance(event, Closed)]
+
+
+class Overview(BaseModel):
+    id: str
+    status: str
+    reason: str | None
+    duration: float
+    utterances: int
+    revision: int
+    meta: dict[str, str]
+
+
+class Record(ABC):
+    """Subclasses supply the stored bytes: named documents that are replaced whole, and logs that only grow."""
+
+    id: str
+
+    @abstractmethod
+    def document(self, name: str) -> bytes | None: ...
+
+    @abstractmethod
+    def log(self, name: str, first: int = 0, stop: int | None = None) -> list[bytes]: ...
+
+    @abstractmethod
+    def replace(self, name: str, old: bytes | None, new: bytes) -> bool:
+        """Write a document, unless it no longer holds `old`."""
+
+    def state(self) -> TrackState:
+        stored = self.document("track")
+        return self.parse(TrackState, stored) if stored else TrackState(id=self.id)
+
+    def overview(self) -> Overview:
+        state = self.state()
+        return Overview(duration=state.position, **state.model_dump(include=set(Overview.model_fields)))
+
+    def result(self) -> Result | None:
+        stored = self.document("result")
+        return self.parse(Result, stored) if stored else None
+
+    def media(self) -> Path | None:
+        """The file or the recording that the record was made from, if it is known."""
+        stored = self.document("media")
+        return Path(os.fsdecode(stored)) if stored else None
+
+    def utterances(self, first: int = 0, stop: int | None = None) -> list[Utterance]:
+        return [self.parse(Utterance, line) for line in self.log("utterances", first, stop)]
+
+    def events(self, first: int = 0) -> list[Event]:
+        return [EVENT.validate_json(line) for line in self.log("events", first)]
+
+    def curves(self) -> bytes:
+        return b"".join(self.log("curves"))
+
+    def talk(self, first: int, stop: int) -> Talk:
+        utterances, vectors = self.utterances(first, stop), as_vectors(b"".join(self.log("vectors", first, stop)))
+        if not len(utterances) == len(vectors) == stop - first:
+            raise LostState(f"record {self.id} has lost some of its stored utterances")
+        return utterances, vectors
+
+    def closed(self) -> list[Highlight]:
+        return closed_highlights(self.events())
+
+    def parse(self, kind: type[_Model], stored: bytes) -> _Model:
+        try:
+            return kind.model_validate_json(stored)
+        except ValidationError as error:
+            raise InputError(f"record {self.id} is damaged, or from a newer livepivot: {summary(error)}") from error

@@ -1,0 +1,1 @@
+"""Where a record comes from: media files, live streams and timed transcripts."""

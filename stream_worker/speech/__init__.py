@@ -1,0 +1,1 @@
+"""Audio in, steps out: voice detection, Whisper, sentences, speakers and mel patterns."""

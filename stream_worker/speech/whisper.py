@@ -1,0 +1,191 @@
+"""Whisper through faster-whisper and CTranslate2: each window is encoded once, decoded greedily, and aligned."""
+
+import shutil
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+import ctranslate2
+import numpy as np
+import opencc
+import regex
+import scipy.fft
+from faster_whisper import WhisperModel
+from faster_whisper.tokenizer import Tokenizer
+from faster_whisper.transcribe import get_suppressed_tokens
+from numpy.typing import NDArray
+
+from highlight_model.cache import converted
+from highlight_model.errors import ModelError, summary
+from highlight_model.words import UNSPACED
+from stream_worker.audio import FRAME, FRAMES_PER_S, RATE, WINDOW_S, Samples, wave
+from stream_worker.speech.encoder import ENCODER_FOLDER, FastEncoder
+from stream_worker.speech.recognition import Recognition, Request, Word, without_loops
+
+HOP, FFT = 160, 400  # of Whisper's spectrogram
+STATE_SAMPLES = 2 * HOP  # for each encoder state
+SURE_CHANCE, SURE_FRAMES = 0.7, 4 * FRAMES_PER_S  # to keep a detected language for the record
+SCRIPTS = {"zh": "t2s", "zh-Hant": "s2t"}
+
+_STARTS_WORD = regex.compile(rf"\s|[{UNSPACED}]")
+_AFTER_WORD = regex.compile(rf"[{UNSPACED}，。？！、]$")
+
+
+class Whisper:
+    def __init__(self, name: str, *, threads: int, device: str = "cpu") -> None:
+        folder = whisper_folder(name)
+        try:
+            compute_type = "int8" if device == "cpu" else "auto"
+            self._whisper = WhisperModel(str(folder), device, compute_type=compute_type, cpu_threads=threads)
+        except (RuntimeError, ValueError) as error:
+            raise ModelError(f"cannot load the speech model {name!r}: {summary(error)}") from error
+        self._model = self._whisper.model
+        self._fast = FastEncoder(folder, threads) if device == "cpu" and (folder / ENCODER_FOLDER).exists() else None
+        self._tokenizer = cache(self._new_tokenizer)
+        self._suppressed = get_suppressed_tokens(self._tokenizer("en"), [-1])
+
+    def __call__(self, requests: Sequence[Request]) -> list[Recognition]:
+        states, times = self._encode([request.samples for request in requests])
+        languages = self._languages(requests, states)
+        groups: dict[tuple[str, str | None], list[int]] = {}  # CTranslate2 needs prompts of one form in a batch
+        for at, (request, (language, _)) in enumerate(zip(requests, languages, strict=True)):
+            groups.setdefault((language, request.hotwords), []).append(at)
+        words: dict[int, list[Word]] = {}
+        for (language, hotwords), members in groups.items():
+            spans = [times[at][times[at] < len(requests[at].samples)] for at in members]
+            words |= zip(members, self._decode(states[members], spans, language, hotwords), strict=True)
+        return [Recognition(words[at], *language) for at, language in enumerate(languages)]
+
+    def _new_tokenizer(self, language: str) -> Tokenizer:
+        code = language.removesuffix("-Hant")
+        return Tokenizer(self._whisper.hf_tokenizer, self._model.is_multilingual, "transcribe", code)
+
+    def _encode(self, windows: Sequence[Samples]) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        """Encoder states [window, state, width], and the sample at which each state begins."""
+        spectrograms = np.stack([self._spectrogram(samples) for samples in windows])
+        if self._fast:
+            states, steps = self._fast(spectrograms)
+            return states, steps * STATE_SAMPLES
+        encoded = self._model.encode(ctranslate2.StorageView.from_array(spectrograms), to_cpu=True)
+        states = np.array(encoded.to(ctranslate2.DataType.float32))
+        return states, np.tile(np.arange(states.shape[1]) * STATE_SAMPLES, (len(states), 1))
+
+    def _spectrogram(self, samples: Samples) -> NDArray[np.float32]:
+        """faster-whisper's, in single precision throughout, which is several times quicker."""
+        padded = np.pad(np.pad(wave(samples), (0, WINDOW_S * RATE - len(samples))), FFT // 2, mode="reflect")
+        frames = np.lib.stride_tricks.sliding_window_view(padded, FFT)[:-1:HOP]
+        spectrum = scipy.fft.rfft(frames * np.hanning(FFT + 1)[:-1].astype(np.float32))
+        power = self._whisper.feature_extractor.mel_filters @ (spectrum.real**2 + spectrum.imag**2).T
+        levels = np.log10(np.maximum(power, 1e-10))
+        return np.asarray((np.maximum(levels, levels.max() - 8) + 4) / 4, np.float32)
+
+    def _languages(self, requests: Sequence[Request], states: NDArray[np.float32]) -> list[tuple[str, bool]]:
+        known: dict[object, str] = {}
+        languages = []
+        for request, state in zip(requests, states, strict=True):
+            language = request.language or known.get(request.record) if self._model.is_multilingual else "en"
+            if language:
+                languages.append((language, True))
+                continue
+            token, chance = self._model.detect_language(ctranslate2.StorageView.from_array(state[None]))[0][0]
+            sure = bool(chance >= SURE_CHANCE and request.voiced.sum() >= SURE_FRAMES)
+            languages.append((token[2:-2], sure))
+            if sure:
+                known[request.record] = token[2:-2]
+        return languages
+
+    def _decode(
+        self, states: NDArray[np.float32], times: Sequence[NDArray[np.int64]], language: str, hotwords: str | None
+    ) -> list[list[Word]]:
+        tokenizer = self._tokenizer(language)
+        prompt = self._whisper.get_prompt(tokenizer, [], without_timestamps=True, hotwords=hotwords)
+        encoded = ctranslate2.StorageView.from_array(states)
+        results = self._model.generate(
+            encoded,
+            [prompt] * len(states),
+            beam_size=1,
+            suppress_tokens=self._suppressed,
+            return_no_speech_prob=True,
+        )
+        texts = [without_loops([t for t in result.sequences_ids[0] if t < tokenizer.eot]) for result in results]
+        frames = [2 * max(len(span), 2) for span in times]
+        alignments = self._model.align(encoded, tokenizer.sot_sequence, texts, frames, median_filter_width=1)
+        windows: list[list[Word]] = []
+        for tokens, result, alignment, span in zip(texts, results, alignments, times, strict=True):
+            if not tokens or _imagined(alignment.text_token_probs, result.no_speech_prob):
+                windows.append([])
+                continue
+            token_at, state_at = np.array(alignment.alignments).T
+            starts = span[state_at[np.searchsorted(token_at, np.arange(len(tokens) + 1))].clip(0, len(span) - 1)]
+            windows.append(
+                _in_script(_words(tokenizer, tokens, (starts / FRAME).round().astype(int).tolist()), language)
+            )
+        return windows
+
+
+def _imagined(token_chances: Sequence[float], no_speech_chance: float) -> bool:
+    """Whisper's own test for words that it made up from noise."""
+    return no_speech_chance > 0.6 and float(np.log(np.maximum(token_chances, 1e-9)).mean()) < -1.0
+
+
+def _words(tokenizer: Tokenizer, tokens: list[int], starts: list[int]) -> list[Word]:
+    """Join tokens into whole characters, and those into words. Punctuation adds no time to its word."""
+    words: list[Word] = []
+    first = 0
+    for stop in range(1, len(tokens) + 1):
+        text = tokenizer.decode(tokens[first:stop])
+        if text.endswith("\ufffd") and stop - first < 4:
+            continue
+        text = text.replace("\ufffd", "")
+        spoken = any(map(str.isalnum, text))
+        if not words or _STARTS_WORD.match(text) or (spoken and _AFTER_WORD.search(words[-1].text)):
+            words.append(Word(text, starts[first], starts[stop]))
+        else:
+            words[-1] = Word(words[-1].text + text, words[-1].first, starts[stop] if spoken else words[-1].stop)
+        first = stop
+    return words
+
+
+def _in_script(words: list[Word], language: str) -> list[Word]:
+    """Whisper mixes Simplified and Traditional characters. Converted in context, the text keeps its length."""
+    if language not in SCRIPTS:
+        return words
+    text = _converter(language).convert("".join(word.text for word in words))
+    edges = [0, *np.cumsum([len(word.text) for word in words[:-1]]), len(text)]
+    return [word._replace(text=text[a:b]) for word, (a, b) in zip(words, pairwise(edges), strict=False)]
+
+
+@cache
+def _converter(language: str) -> opencc.OpenCC:
+    return opencc.OpenCC(SCRIPTS[language])
+
+
+def whisper_folder(name: str) -> Path:
+    """A CTranslate2 folder for a hub name or a folder. One in Transformers form is converted once."""
+    if (Path(name) / "model.bin").exists():
+        return Path(name)
+    return converted("speech", name, lambda target: _convert(name, target))
+
+
+def _convert(name: str, target: Path) -> None:
+    from huggingface_hub import snapshot_download
+
+    patterns = ["*.json", "*.txt", "model*.safetensors", "model.bin"]
+    source = Path(
+        name if Path(name).is_dir() else snapshot_download(name, allow_patterns=patterns, ignore_patterns="*fp32*")
+    )
+    if (source / "model.bin").exists():
+        shutil.copytree(source, target)
+        return
+    from transformers import AutoProcessor, WhisperForConditionalGeneration
+
+    from stream_worker.speech.encoder_graph import export_encoder
+
+    original = str(source) if any(source.glob("*.safetensors")) else name
+    ctranslate2.converters.TransformersConverter(original).convert(str(target), quantization="int8")
+    processor = AutoProcessor.from_pretrained(original)
+    processor.tokenizer.backend_tokenizer.save(str(target / "tokenizer.json"))
+    processor.feature_extractor.to_json_file(target / "preprocessor_config.json")
+    model = WhisperForConditionalGeneration.from_pretrained(original, dtype="float32")
+    export_encoder(model.model.encoder, target / ENCODER_FOLDER)

@@ -1,0 +1,25 @@
+"""A record as the page and the HTML report draw it."""
+
+from pathlib import Path
+from typing import Any
+
+from stream_worker.events import Opened, Result
+from stream_worker.records.record import Record
+
+STATIC = Path(__file__).with_name("static")
+
+
+def record_view(record: Record, result: Result, first: int = 0) -> dict[str, Any]:
+    """With the utterances from `first` on, since a page that follows a live record has the earlier ones."""
+    state, media = record.state(), record.media()
+    events = record.events() if state.open else []
+    opened = [event.data.highlight for event in events if isinstance(event, Opened)]
+    return {
+        **record.overview().model_dump(),
+        **result.model_dump(mode="json", include={"highlights", "chapters", "gaps", "note"}, exclude_none=True),
+        "open": [opening.model_dump(mode="json") for opening in opened if opening.id in state.open],
+        "first": first,
+        "lines": [(u.start, u.end, u.speaker, u.text) for u in record.utterances(first, state.utterances)],
+        "curves": list(record.curves()),
+        "media": None if not (media and media.exists()) else "recording" if media.is_dir() else "file",
+    }
