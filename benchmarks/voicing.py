@@ -1,5 +1,6 @@
 """Synthetic speech from Piper: python benchmarks/voicing.py examples/show.txt examples/show.opus"""
 
+import json
 import sys
 from collections.abc import Iterable
 from functools import cache
@@ -7,9 +8,10 @@ from pathlib import Path
 
 import av
 import numpy as np
+import onnxruntime
 import soxr
 from huggingface_hub import hf_hub_download
-from piper import PiperVoice, SynthesisConfig
+from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from stream_worker.audio import RATE, Samples
 
@@ -20,7 +22,10 @@ SENTENCE_PAUSE_S = 0.4
 @cache
 def _voice(number: int) -> PiperVoice:
     model, config = (hf_hub_download("rhasspy/piper-voices", f"{VOICES[number]}.onnx{end}") for end in ("", ".json"))
-    return PiperVoice.load(model, config)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model, options)
+    return PiperVoice(session=session, config=PiperConfig.from_dict(json.loads(Path(config).read_text())))
 
 
 def say(text: str, voice: int, length_scale: float = 1.0) -> Samples:

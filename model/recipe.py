@@ -21,7 +21,6 @@ from highlight_model.weights import Weights
 TRAINING_SOURCES = ("ami", "arrested", "devtools", "dotnet", "ethereum", "optech", "qmsum_icsi", "syntax", "vcsum")
 BOUNDARY_SOURCES = ("btctranscripts", "qmsum_committee", "tinyrec", "syntax")
 BOUNDARY_STEPS = {
-    "pace_weight": 0.25,
     "cut_bias": 0.25,
     "stiffness": 0.5,
     "near_weight": 0.5,

@@ -26,7 +26,7 @@ class Audio:
 
 
 def wave(samples: Samples) -> Wave:
-    return np.asarray(samples, np.float32) / 32768
+    return samples.astype(np.float32) * np.float32(1 / 32768)
 
 
 def seconds(position: float) -> float:

@@ -13,12 +13,12 @@ from highlight_model.network import Head
 
 FILLER_UTTERANCES = 30  # at most, in one spliced passage
 SPLICE_FILLER = 0.25  # each is the share of windows so treated
-SPLICE_SUBJECT = 0.15
+SPLICE_SUBJECT = 0.1
 RECUT = 0.2
 NO_SPEAKERS = 0.2
 WRONG_SPEAKERS = 0.15
 NO_PUNCTUATION = 0.2
-NO_CUES = 0.2
+NO_CUES = 0.3
 LOST_CUES = 0.15  # of the cues in the other windows
 
 

@@ -31,7 +31,7 @@ class Calibration:
     rate_weight: float = 0.5
     cut_scale: float = 1.0
     cut_bias: float = 3.0
-    pace_weight: float = 0.5  # how far the length of a record bears on that of its highlights
+    pace_weight: float = 1.0  # how far the length of a record bears on that of its highlights
     content_bias: float = 0.0
     advert_bias: float = 0.0
     content_per_s: float = 0.08
@@ -44,7 +44,7 @@ class Calibration:
 
     def paced(self, duration_s: float) -> "Calibration":
         """People divide a short talk more finely than a long sitting."""
-        stretch = min(max(duration_s / USUAL_RECORD_S, 0.3), 2.5) ** self.pace_weight
+        stretch = min(max(duration_s / USUAL_RECORD_S, 0.5), 2.5) ** self.pace_weight
         return replace(
             self,
             typical_s=self.typical_s * stretch,
@@ -52,6 +52,10 @@ class Calibration:
             chapter_s=self.chapter_s * stretch,
             chapter_bias=self.chapter_bias - math.log(stretch),
         )
+
+    def live(self, heard_s: float) -> "Calibration":
+        """How long the record will be is not known yet."""
+        return self.paced(max(USUAL_RECORD_S, 1.5 * heard_s))
 
     def lengths(self, search: Search) -> Lengths:
         typical_s = min(max(self.typical_s, 1.2 * search.min_length), 0.9 * search.max_length)
@@ -87,7 +91,7 @@ class BoundaryRate:
 
 
 def sigmoid(log_odds: ArrayLike) -> NDArray[np.float64]:
-    return np.asarray(1 + np.tanh(np.asarray(log_odds, np.float64) / 2)) / 2
+    return np.asarray((1 + np.tanh(np.asarray(log_odds, np.float64) / 2)) / 2, np.float64)
 
 
 def read(logits: Logits, rate: BoundaryRate, calibration: Calibration, search: Search) -> list[Reading]:
@@ -117,7 +121,9 @@ def decoder_scores(
         fresh = previous is None or utterance.start - previous.end >= PAUSE_S
         cut = max(reading.cut, 0.0) if fresh else reading.cut
         gain = calibration.content_per_s * reading.content * (utterance.end - utterance.start)
-        scores.append(Scores(utterance.start, utterance.end, cut + gain, gain, gain, 0.0, cut))
+        # Filler has its changes of subject too. Were they worth nothing there, each would pay for a false highlight.
+        out = max(cut, 0.0) / (1 + math.exp(2 * reading.content))
+        scores.append(Scores(utterance.start, utterance.end, cut + gain, gain, gain, out, cut))
         previous = utterance
     return scores
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from highlight_model.calibration import USUAL_RECORD_S, BoundaryRate, Calibration, Reading, decoder_scores, read
+from highlight_model.calibration import BoundaryRate, Calibration, Reading, decoder_scores, read
 from highlight_model.decoder import Decoder, Span, Trellis
 from highlight_model.features import ROW, feature_rows
 from highlight_model.highlights import PAUSE_S, Highlight, Opening, Search
@@ -77,8 +77,7 @@ class LivePass:
         state, heard = self.state, self._utterances
         if not heard or (len(state.frozen) == len(heard) and not state.trellis.paths and not state.open):
             return [], []
-        # How long the record will be is not known yet.
-        calibration = self._model.weights.calibration.paced(max(USUAL_RECORD_S, 1.5 * heard[-1].end))
+        calibration = self._model.weights.calibration.live(heard[-1].end)
         silent = now_s - heard[-1].end >= PAUSE_S
         due = len(heard) if silent else bisect_right(heard, now_s - self._search.max_delay, key=lambda u: u.start)
         known = len(state.frozen)

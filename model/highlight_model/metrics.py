@@ -144,5 +144,5 @@ def _salience(record: LabelledRecord, prediction: Prediction) -> dict[str, float
         best = sorted(prediction.highlights, key=lambda highlight: -highlight.interest)[:5]
         moments = np.array([(h.moment.start, min(h.moment.end, h.moment.start + TEASER_S)) for h in best])
         teaser = np.array([(record.transcript[at].start, record.transcript[at].end) for at in record.salient])
-        sums |= {"teased": 1, "teaser_in_top5": overlaps(teaser.reshape(-1, 2), moments.reshape(-1, 2)).any()}
+        sums |= {"teased": 1, "teaser_in_top5": bool(overlaps(teaser.reshape(-1, 2), moments.reshape(-1, 2)).any())}
     return sums

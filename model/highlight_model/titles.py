@@ -76,7 +76,7 @@ class Titler:
         merit = {
             phrase: math.log1p(times) * sum(weight.get(word, -0.1) for word in phrase) / len(phrase) ** 0.3
             for phrase, times in mentions.items()
-            if sum(map(len, phrase)) <= MAX_LETTERS
+            if 2 <= sum(map(len, phrase)) <= MAX_LETTERS
         }
         return {spelling[phrase]: merit[phrase] for phrase in heapq.nlargest(SHORTLIST, merit, merit.__getitem__)}
 
@@ -89,7 +89,7 @@ class Titler:
                 yield tuple(w for run in runs for w in (self._encoder.pieces(run) if is_unspaced(run) else [run]))
 
     def _word_rarity(self, word: str) -> float:
-        if len(word) < 2 or "'" in word or not any(map(str.isalpha, word)):
+        if (len(word) < 2 and not is_unspaced(word)) or "'" in word or not any(map(str.isalpha, word)):
             return 0.0
         spoken = self._spoken_rarity.get(word)
         return self._encoder.rarity(word) if spoken is None else spoken

@@ -44,7 +44,7 @@ USUAL_LOG_ODDS = (-4.0, -2.4, -5.0, -4.0, -1.6)  # from BOUNDARY to SUMMARY, to 
 
 @dataclass(frozen=True)
 class Schedule:
-    steps: int = 4000
+    steps: int = 1600  # more learns the training shows better, and other shows worse
     utterances_per_step: int = 1536
     learning_rate: float = 3e-3
     weight_decay: float = 0.1
@@ -158,5 +158,9 @@ def untrained(records: Sequence[LabelledRecord], seed: int = 0) -> Weights:
     vocabulary = Vocabulary.count(texts)
     torch.manual_seed(seed)
     network = PivotTransformer(Sizes(cues=len(vocabulary.entries)))
-    network.heads.get_parameter("3.bias").data = torch.tensor(USUAL_LOG_ODDS)
+    start_at_usual_odds(network)
     return Weights(network.eval(), vocabulary, Calibration())
+
+
+def start_at_usual_odds(network: PivotTransformer) -> None:
+    network.heads.get_parameter("3.bias").data = torch.tensor(USUAL_LOG_ODDS)

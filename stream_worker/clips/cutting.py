@@ -63,8 +63,8 @@ class Media:
                 stream = moving_picture(container) if kind == "video" else container.streams.best("audio")
                 shift_s = -(container.start_time or 0) / av.time_base if zero_s is None else zero_s
                 for frame in _decoded(container, stream, start_s - shift_s, zero_s is None) if stream else ():
-                    yield frame.time + shift_s, frame
-                    if frame.time + shift_s >= end_s:
+                    yield (at_s := frame.time + shift_s), frame
+                    if at_s >= end_s:
                         return
 
     @staticmethod

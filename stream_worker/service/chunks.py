@@ -25,12 +25,12 @@ def checked_id(id: str) -> str:
     return id
 
 
-class _Headers(BaseModel):
-    position: int = Field(ge=0, le=MAX_POSITION)
-    rate: int = Field(ge=8000, le=192_000)
-    channels: int = Field(ge=1, le=8)
-    end: str | None = Field(None, max_length=500)
-    options: Json[RecordOptions] | None = None
+class Headers(BaseModel):
+    position: int = Field(ge=0, le=MAX_POSITION, description="Samples of each channel before this chunk, in decimal.")
+    rate: int = Field(ge=8000, le=192_000, description="Samples a second, in decimal.")
+    channels: int = Field(ge=1, le=8, description="Interleaved channels, in decimal.")
+    end: str | None = Field(None, max_length=500, description="On the last message: 1, or why the record ended.")
+    options: Json[RecordOptions] | None = Field(None, description="On the first message: the record's own settings.")
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Chunk:
     @classmethod
     def parse(cls, pcm: bytes | None, headers: Iterable[tuple[str, bytes | None]]) -> "Chunk":
         try:
-            read = _Headers.model_validate({name: value or b"" for name, value in headers})
+            read = Headers.model_validate({name: value or b"" for name, value in headers})
         except ValidationError as error:
             raise InputError(f"header {summary(error)}") from error
         pcm = pcm or b""

@@ -13,6 +13,7 @@ from highlight_model.errors import InputError, summary
 MAX_BYTES = 100_000_000
 MAX_TIME_S = 31 * 24 * 3600
 
+_TIMES_LINE = regex.compile(r"^[ \t]*\d+:\d[\d:.,]* *-+ ?>", regex.MULTILINE)
 _MARKUP = regex.compile(r"</?(?:[ibus]|font)\b[^<>]{0,200}>|\{\\[^{}]{0,200}\}", regex.IGNORECASE)
 
 
@@ -75,11 +76,20 @@ def _cues(text: str, suffix: str) -> list[Cue]:
         return _WhisperJson.model_validate_json(text).cues()
     if suffix == ".jsonl":
         return [Cue.model_validate_json(line) for line in text.split("\n") if line.strip()]
-    if suffix == ".srt":
-        return [
-            Cue(start=cue.start.total_seconds(), end=cue.end.total_seconds(), text=_MARKUP.sub("", cue.content))
-            for cue in srt.parse(text)
-        ]
+    cues = _subrip(text) if suffix == ".srt" else _webvtt(text)
+    if len(cues) < len(_TIMES_LINE.findall(text)):  # the readers pass over such a cue, or take it for text
+        raise ValueError("a cue's times are not in the form 00:00:01.000 --> 00:00:02.000")
+    return cues
+
+
+def _subrip(text: str) -> list[Cue]:
+    return [
+        Cue(start=cue.start.total_seconds(), end=cue.end.total_seconds(), text=_MARKUP.sub("", cue.content))
+        for cue in srt.parse(text)
+    ]
+
+
+def _webvtt(text: str) -> list[Cue]:
     cues, shown = [], None
     for cue in webvtt.from_string(text.lstrip()).captions:
         lines = [line.strip() for line in html.unescape(cue.text).splitlines() if line.strip()]
@@ -87,6 +97,4 @@ def _cues(text: str, suffix: str) -> list[Cue]:
         start, end = cue.start_in_milliseconds / 1000, cue.end_in_milliseconds / 1000
         cues.append(Cue(start=start, end=end, text="\n".join(lines[rolled:]), speaker=cue.voice))
         shown = lines[-1] if lines else shown
-    if len(cues) < text.count("-->"):
-        raise ValueError("a cue's times are not in the form 00:00:01.000 --> 00:00:02.000")
     return cues

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import chain, islice
-from typing import Protocol
+from typing import Protocol, cast
 
 import av
 import numpy as np
@@ -162,7 +162,7 @@ class MediaReader:
 
     def _frames(self, packet: Packet) -> list[av.AudioFrame]:
         try:
-            return [frame for frame in packet.decode() if isinstance(frame, av.AudioFrame)]
+            return cast(list[av.AudioFrame], packet.decode())
         except av.FFmpegError:
             self._damaged += 1
             return []
