@@ -5,12 +5,10 @@ interviews from distinct offsets. The lag is how long a window of speech waited,
 """
 
 import asyncio
-import signal
 import sys
 import tempfile
 import time
 import urllib.request
-from contextlib import ExitStack
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -23,7 +21,7 @@ from audio_sets import recordings
 from prometheus_client.parser import text_string_to_metric_families
 
 from deploy import stack
-from deployment import Deployment, until
+from deployment import Deployment, private_servers, until
 from stream_worker.audio import RATE
 from stream_worker.events import EVENT, Closed, Finalized
 from stream_worker.service import kafka
@@ -112,14 +110,9 @@ async def trial(site: Deployment, speech: np.ndarray, load: int, workers: int, s
 
 def main(audio: Path, loads: list[int], workers: int = 2, seconds: int = 300, max_wait: float = 45) -> None:
     speech = np.concatenate([recording.samples for recording in recordings(audio / "osce-interviews")])
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
-        servers = stack.Kafka(Path(folder, "kafka")), stack.Redis(Path(folder, "redis"))
-        for server in servers:
-            server.start()
-            cleanup.callback(server.stop, signal.SIGKILL)
+    with tempfile.TemporaryDirectory() as folder, private_servers(Path(folder)) as (_, addresses):
         for load in loads:
             (logs := Path(folder, str(load))).mkdir()
-            addresses = {"kafka": servers[0].address, "redis": servers[1].address}
             with Deployment(logs, **addresses, prefix=f"load{load}", partitions=12, max_wait=max_wait) as site:
                 found = asyncio.run(trial(site, speech, load, workers, seconds))
             print({name: round(float(value), 1) for name, value in found.items()}, flush=True)

@@ -56,12 +56,14 @@ def main(transcripts: Path) -> None:
     for hour in (1, 12, 24):
         counts, spent, sizes = zip(*hours[hour], strict=True)
         print(
-            f"hour {hour}: {sum(counts) / sum(spent):.0f} utterances a second, state up to {max(sizes) / 1000:.0f} KB, {memory_mb[hour]:.0f} MB"
+            f"hour {hour}: {sum(counts) / sum(spent):.0f} utterances a second, "
+            f"state up to {max(sizes) / 1000:.0f} KB, {memory_mb[hour]:.0f} MB"
         )
     began, encoder_before = clock(), encoder_s[0]
     decode_record(model, utterances[:10_000], vectors[:10_000], Settings())
     print(
-        f"final decode of 10,000 utterances: {clock() - began:.1f} s, and {encoder_s[0] - encoder_before:.1f} s in the encoder for titles"
+        f"final decode of 10,000 utterances: {clock() - began:.1f} s, "
+        f"and {encoder_s[0] - encoder_before:.1f} s in the encoder for titles"
     )
 
 

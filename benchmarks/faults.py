@@ -11,7 +11,6 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
 
@@ -22,22 +21,21 @@ import typer
 from audio_sets import read
 
 import scripted
-from deploy import stack
-from deployment import Deployment, chunks, interleaved, undisturbed
+from deployment import Deployment, chunks, interleaved, private_servers, undisturbed
 from highlight_model.weights import Weights
 from highlight_model.words import words
 from stream_worker import Livepivot
 from stream_worker.events import EVENT, Finalized
 
-KINDS = {"kill": 4, "pause": 2, "join or leave": 4, "restart Kafka": 1, "restart Redis": 2}
+# How often each comes. A server's name stands for its restart.
+KINDS = {"kill": 4, "pause": 2, "join or leave": 4, "kafka": 1, "redis": 2}
 
 
-async def disturb(site: Deployment, servers: dict, count: int, seed: int, **worker: object) -> Counter:
-    pick, done, waking = random.Random(seed), Counter(), []
-    models = worker.pop("models")
+async def disturb(site: Deployment, servers: dict, count: int, seed: int, real: bool, models: list[str]) -> Counter:
+    pick, done = random.Random(seed), Counter()
 
     def start() -> None:
-        site.worker(**worker, model=pick.choice(models))
+        site.worker(real=real, model=pick.choice(models))
 
     for kind in pick.choices(list(KINDS), list(KINDS.values()), k=count):
         await asyncio.sleep(pick.uniform(2, 7))
@@ -48,12 +46,13 @@ async def disturb(site: Deployment, servers: dict, count: int, seed: int, **work
             await asyncio.to_thread(servers[kind].start)
         elif kind == "pause" and alive:
             (victim := pick.choice(alive)).send_signal(signal.SIGSTOP)
-            waking.append(asyncio.get_running_loop().call_later(13, victim.send_signal, signal.SIGCONT))
+            asyncio.get_running_loop().call_later(13, victim.send_signal, signal.SIGCONT)
         elif len(alive) < 2:
             start()
         else:
             pick.choice(alive).send_signal(signal.SIGKILL if kind == "kill" else signal.SIGTERM)
-            start() if kind == "kill" else None
+            if kind == "kill":
+                start()
     start()
     return done
 
@@ -68,13 +67,7 @@ async def run(folder: Path, faults: int, records: int, seed: int, speech: Path |
         weights.network.heads.get_parameter("3.bias").data += 0.5
         weights.save(folder / "other.safetensors")
         models.append(str(folder / "other.safetensors"))
-    servers = {"restart Kafka": stack.Kafka(folder / "kafka"), "restart Redis": stack.Redis(folder / "redis")}
-    with ExitStack() as cleanup:
-        for server in servers.values():
-            server.start()
-            cleanup.callback(server.stop, signal.SIGKILL)
-        kafka, redis = (server.address for server in servers.values())
-        site = cleanup.enter_context(Deployment(folder, kafka=kafka, redis=redis, partitions=4))
+    with private_servers(folder) as (servers, addresses), Deployment(folder, **addresses, partitions=4) as site:
         site.worker(real=bool(speech))
         messages = interleaved(*(chunks(id, samples, 5) for id, samples in audio.items()))
         sending = asyncio.create_task(site.send(*messages, pause_s=4.5 * faults / len(messages)))
@@ -96,7 +89,8 @@ async def run(folder: Path, faults: int, records: int, seed: int, speech: Path |
             assert speech or other_weights or events == undisturbed(local, id, audio[id])
         distinct, sent = sum(map(len, published.values())), len(await site.messages(site.topics.events))
     print(
-        f"passed in {time.monotonic() - began:.0f} s: {dict(done)}; {records} records, {distinct} events, {sent - distinct} repeats"
+        f"passed in {time.monotonic() - began:.0f} s: {dict(done)}; "
+        f"{records} records, {distinct} events, {sent - distinct} repeats"
     )
 
 

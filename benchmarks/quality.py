@@ -43,7 +43,7 @@ def interval(groups: Sequence[Sequence[Tally]], name: str) -> str:
 
 class Report:
     def __init__(self, folder: Path, split: str, model: Path | None) -> None:
-        self.livepivot = Livepivot(Settings(model=model))
+        self.livepivot = Livepivot(Settings(model=model, threads=1))
         self.split = split
         self.records = cache(lambda source, split=split: read_labels(folder / f"{source}.jsonl.gz", split))
         self.predictions = cache(lambda source: [final_prediction(self.livepivot, r) for r in self.records(source)])
@@ -80,9 +80,7 @@ class Report:
             return sum(pooled[name] or 0 for name in MAIN)
 
         side, every_s = max(itertools.product((0, 10, 15, 25, 40), (120, 160, 200, 250, 300)), key=merit)
-        print(
-            f"Baseline: {f'TextTiling, {side} utterances a side' if side else 'equal cuts'}, a cut for each {every_s} s\n"
-        )
+        print(f"Baseline: {f'TextTiling, {side} utterances a side' if side else 'equal cuts'}, each {every_s} s\n")
         return lambda *arguments: run(side, every_s, *arguments)
 
     def final(self) -> None:
@@ -115,14 +113,10 @@ class Report:
             for p in self.predictions(source)
             for h in p.highlights
         ]
-        print(
-            f"\n{100 * fmean(value >= 0.9 for value in interests):.1f} % of {len(interests)} highlights have an interest of 0.9 or more."
-        )
+        print(f"\n{100 * np.mean(np.array(interests) >= 0.9):.1f} % of {len(interests)} highlights reach 0.9")
 
     def titles(self) -> None:
-        print(
-            "\n| Source | Titles | Word F1: ours | first sentence | Cosine: ours | first sentence |\n|---|---|---|---|---|---|"
-        )
+        print("\n| Source | Titles | Word F1: ours | first sentence | Cosine: ours | first sentence |")
         for source in ("btctranscripts", "syntax", "tinyrec", *["vcsum"] * (self.split == "test")):
             triples = []
             for record, found in zip(self.records(source), self.predictions(source), strict=True):
@@ -214,7 +208,7 @@ def main(transcripts: Path, split: str = "test", model: Path | None = None, plot
     report.titles()
     print("\nLive:", {name: round(float(value), 1) for name, value in report.live(Settings().max_delay).items()})
     if plot:
-        _plot([report.live(delay, every=3) for delay in DELAYS], plot)
+        _plot([report.live(delay, every=6) for delay in DELAYS], plot)
 
 
 if __name__ == "__main__":

@@ -116,7 +116,7 @@ def main(
     """--most takes only the first files of each set."""
     whisper_folder(model)
     print(
-        "| Set | Minutes | CPU s, peer / ours | Wall s | Speed-up, CPU / wall | Peak MB | Errors % | Dropped % | Edges % |"
+        "| Set | Minutes | CPU s, peer / ours | Wall s | Gain, CPU / wall | Peak MB | Errors % | Dropped % | Edges % |"
     )
     for name in sets.split(","):
         runs = []

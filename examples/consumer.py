@@ -12,7 +12,9 @@ from confluent_kafka import Consumer
 
 TABLES = """
 CREATE TABLE IF NOT EXISTS records (id TEXT PRIMARY KEY, sequence INTEGER);
-CREATE TABLE IF NOT EXISTS highlights (record TEXT, id TEXT, start REAL, end REAL, title TEXT, PRIMARY KEY (record, id));
+CREATE TABLE IF NOT EXISTS highlights (
+    record TEXT, id TEXT, start REAL, end REAL, title TEXT, PRIMARY KEY (record, id)
+);
 """
 
 

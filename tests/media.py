@@ -76,7 +76,7 @@ def frame_number(frame):
 def write_media(
     target, samples, *, fps=None, keyframes_s=10, clock_s=0, format=None, codec="aac", options=None, tick=None
 ):
-    """Audio, and with `fps` numbered pictures. `clock_s` is its first timestamp. `tick` is called every tenth of a second."""
+    """Audio, and with `fps` numbered pictures. `clock_s` is its first timestamp. `tick` is called each 0.1 s."""
     with av.open(str(target), "w", format, options=options or {}) as file:
         if fps:
             shape = {"preset": "ultrafast", "g": str(round(keyframes_s * fps)), "sc_threshold": "0", "bf": "2"}

@@ -7,6 +7,7 @@ cutter, sentence splitter and service run on it, exactly and quickly.
 import asyncio
 import os
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,7 @@ def recogniser(requests):
     for request in requests:
         values = request.samples.reshape(-1, FRAME)[:, FRAME // 2]
         edges = np.flatnonzero(np.diff(values, prepend=0, append=0)).tolist()
-        words = [Word(f" {WORDS[values[a]]}", a, b) for a, b in zip(edges, edges[1:], strict=False) if values[a]]
+        words = [Word(f" {WORDS[values[a]]}", a, b) for a, b in pairwise(edges) if values[a]]
         if any(word.text.strip() == POISON for word in words):
             raise RuntimeError("the model threw")
         results.append(Recognition(words, request.language or "en", sure=True))
@@ -84,9 +85,9 @@ def crash_after(point, count):
     def counted(result, arguments):
         ours = {"store": "speech" if role == "transcribe" else "track"}
         ours["publish"] = ".utterances" if role == "transcribe" else ".highlights"
-        if step not in ours or any(isinstance(value, str) and value.endswith(ours[step]) for value in arguments):
-            if next(calls) == count:
-                os._exit(9)
+        wanted = step not in ours or any(isinstance(value, str) and value.endswith(ours[step]) for value in arguments)
+        if wanted and next(calls) == count:
+            os._exit(9)
         return result
 
     async def awaited(*arguments):

@@ -30,7 +30,7 @@ def test_a_cut_between_keyframes_has_picture_and_sound_from_its_first_frame(tmp_
     with av.open(tmp_path / "clip.mp4") as clip:
         frames = [(frame.time, frame_number(frame)) for frame in clip.decode(video=0)]
     first, audio = frames[0][1], read_audio(tmp_path / "clip.mp4")
-    assert (start, end) == pytest.approx((13.4, 22), abs=1 / fps)
+    assert (start, end) == pytest.approx((13.4, 22), abs=float(1 / fps))
     assert [number for _, number in frames] == list(range(first, first + round((end - start) * fps)))
     with av.open(source) as whole:
         zero = whole.start_time / av.time_base

@@ -86,7 +86,7 @@ async def test_tls_sasl_and_passwords_from_files(tmp_path):
     broker.extra = {
         "listeners": f"{{}},SASL_SSL://127.0.0.1:{kafka_port}",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
-        "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{module}.plain.PlainLoginModule required user_ann="hunter2";',
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": f"{module}.plain.PlainLoginModule required user_ann=hunter2;",
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{module}.scram.ScramLoginModule required;",
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": str(tmp_path / "both.pem"),

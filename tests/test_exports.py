@@ -7,6 +7,7 @@ import json
 import re
 import shutil
 from fractions import Fraction
+from itertools import pairwise
 
 import av
 import opentimelineio as otio
@@ -83,10 +84,10 @@ def test_youtube_rules(record):
     starts = [60 * int(minutes) + int(seconds) for minutes, seconds in re.findall(r"(\d+):(\d\d)", text)]
     assert starts[0] == 0
     assert len(starts) == len(text.splitlines()) >= 3
-    assert min(b - a for a, b in zip(starts, starts[1:], strict=False)) >= 10
+    assert min(b - a for a, b in pairwise(starts)) >= 10
     assert "<" not in text
     edges = [0, 4, 50, 55, 100, 200]
-    short = [subtitles.Cue(a, b, str(a)) for a, b in zip(edges, edges[1:], strict=False)]
+    short = [subtitles.Cue(a, b, str(a)) for a, b in pairwise(edges)]
     assert chapters.youtube(short) == "0:00 4\n0:55 55\n1:40 100\n"
     with pytest.raises(InputError, match="needs 3 chapters"):
         chapters.youtube(short[:3])
@@ -100,7 +101,7 @@ def test_an_edit_list_is_right_to_the_frame_after_two_hours(record, tmp_path, fp
     clip = next(iter(otio.adapters.read_from_string(timeline("show", result, video)).find_clips()))
     span = clip.source_range
     assert (span.start_time.to_seconds(), span.end_time_exclusive().to_seconds()) == pytest.approx(
-        (7200.4, 7390.1), abs=1 / fps
+        (7200.4, 7390.1), abs=float(1 / fps)
     )
     assert (span.start_time.rate, clip.name, clip.media_reference.target_url) == (
         pytest.approx(fps),

@@ -8,6 +8,7 @@ import time
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -69,7 +70,7 @@ def test_edits_leave_the_output_alone_and_survive_a_new_decode(record):
     for _ in range(2):
         highlights = reviewed(record).highlights
         assert next(h.end for h in highlights if h.title == "Bread") == pytest.approx(second.start + 15, abs=5)
-        assert all(a.end <= b.start for a, b in zip(highlights, highlights[1:], strict=False))
+        assert all(a.end <= b.start for a, b in pairwise(highlights))
         assert not any(h.start < third.end and h.end > third.start for h in highlights)
         assert all(h.start <= h.moment.start < h.moment.end <= h.end for h in highlights)
         if record.result().revision == 1:

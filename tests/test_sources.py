@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 
 import av
 import pytest
@@ -157,7 +158,7 @@ def test_a_stream_that_drops_twice_is_one_record_with_gaps_and_no_credentials(tm
     with server(icecast) as host, caplog.at_level(logging.INFO):
         reader = MediaReader(Address(f"http://ann:hunter2@{host}/hunter2?key=hunter2"), IMPATIENT)
         pieces = list(reader.read())
-    resumed = [b for a, b in zip(pieces, pieces[1:], strict=False) if b.position > a.end]
+    resumed = [b for a, b in pairwise(pieces) if b.position > a.end]
     assert [second_heard(piece.samples, 0.3) for piece in resumed] == [10, 20]
     assert "did not come back" in reader.reason
     assert host in caplog.text

@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -100,10 +101,7 @@ def test_labels_that_depend_only_on_loudness_train_the_pattern_branch(model):
 
     def record(id):
         edges = np.cumsum([0, *random.integers(6, 16, 8)]).tolist()
-        parts = [
-            Segment(first=a, last=b - 1, highlight=bool(n % 2))
-            for n, (a, b) in enumerate(zip(edges, edges[1:], strict=False))
-        ]
+        parts = [Segment(first=a, last=b - 1, highlight=bool(n % 2)) for n, (a, b) in enumerate(pairwise(edges))]
         gains = [
             random.uniform(0.7, 1) * (1 if part.highlight else 0.2)
             for part in parts

@@ -2,6 +2,7 @@
 
 import difflib
 import shutil
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -68,7 +69,7 @@ def phrases(pieces):
 def test_words_times_speakers_and_patterns(opening):
     assert share_right(opening, " ".join(SUBJECTS[:2])) > 0.9
     assert len(words(" ".join(u.text for u in opening))) > 250
-    assert all(a.start < a.end <= b.start for a, b in zip(opening, opening[1:], strict=False))
+    assert all(a.start < a.end <= b.start for a, b in pairwise(opening))
     assert {(u.language, len(u.pattern)) for u in opening} == {("en", PATTERN_SIZE)}
     assert {u.speaker for u in opening} == {"S1", "S2"}
     assert next(u.speaker for u in opening if "flour and water" in u.text or "wild yeast" in u.text) == "S2"
@@ -141,7 +142,7 @@ def test_there_is_no_cap_on_speakers(settings, voices):
     six = [
         [soxr.resample(piece, RATE, RATE / factor) for piece in voice[:3]]
         for voice in voices
-        for factor in (0.7, 1, 1.35)
+        for factor in (0.65, 1, 1.6)
     ]
     labeller = SpeakerLabeller(settings)
     _, labels = labeller(labeller.no_voices(), phrases([voice[turn] for turn in range(3) for voice in six]))

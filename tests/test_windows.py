@@ -1,5 +1,7 @@
 """The speech stage around a scripted recogniser."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -54,7 +56,7 @@ def test_after_three_hours_times_are_as_exact_as_at_first(settings):
     def pieces():
         for turn in range(19):
             edges = [0, *sorted(random.integers(0, len(period), 30)), len(period)]
-            yield from (Audio(turn * len(period) + a, period[a:b]) for a, b in zip(edges, edges[1:], strict=False))
+            yield from (Audio(turn * len(period) + a, period[a:b]) for a, b in pairwise(edges))
 
     ends = [u.end for u in said(steps_of(scripted.transcriber(settings), pieces()))]
     assert ends == pytest.approx([600 * turn + 0.288 for turn in range(19)], abs=0.002)

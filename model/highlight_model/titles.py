@@ -25,6 +25,7 @@ MAX_LETTERS = 60
 TELLING = 0.5  # the rarity that a phrase's first and last words need
 
 _CLAUSE = regex.compile(r"[^\w\s'’.+#-]+|\.(?:\s|$)|\s-+\s")
+_CHINESE = regex.compile(r"\p{Han}+")
 _TOKEN = regex.compile(rf"[{UNSPACED}ー]{{1,40}}|[^\s{UNSPACED}]+")
 
 Phrase = tuple[str, ...]
@@ -76,7 +77,7 @@ class Titler:
         merit = {
             phrase: math.log1p(times) * sum(weight.get(word, -0.1) for word in phrase) / len(phrase) ** 0.3
             for phrase, times in mentions.items()
-            if 2 <= sum(map(len, phrase)) <= MAX_LETTERS
+            if sum(map(len, phrase)) <= MAX_LETTERS
         }
         return {spelling[phrase]: merit[phrase] for phrase in heapq.nlargest(SHORTLIST, merit, merit.__getitem__)}
 
@@ -86,10 +87,24 @@ class Titler:
                 yield tuple(clause.split())
             else:
                 runs = _TOKEN.findall(clause)
-                yield tuple(w for run in runs for w in (self._encoder.pieces(run) if is_unspaced(run) else [run]))
+                yield tuple(w for run in runs for w in self._words(run))
+
+    def _words(self, run: str) -> list[str]:
+        if _CHINESE.fullmatch(run):
+            return [word for word, _ in _tagged(run)]
+        return self._encoder.pieces(run) if is_unspaced(run) else [run]
 
     def _word_rarity(self, word: str) -> float:
-        if (len(word) < 2 and not is_unspaced(word)) or "'" in word or not any(map(str.isalpha, word)):
+        if _CHINESE.fullmatch(word):  # its commonest words are as long as its telling ones, so go by part of speech
+            noun = len(word) > 1 and _tagged(word)[-1][1].startswith(("n", "vn", "j", "l", "x"))
+            return min(0.35 + self._encoder.rarity(word), 1) * noun
+        if len(word) < 2 or "'" in word or not any(map(str.isalpha, word)):
             return 0.0
         spoken = self._spoken_rarity.get(word)
         return self._encoder.rarity(word) if spoken is None else spoken
+
+
+def _tagged(chinese: str) -> list[tuple[str, str]]:
+    import rjieba  # it loads a dictionary
+
+    return list(rjieba.tag(chinese))
