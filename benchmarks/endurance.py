@@ -29,7 +29,8 @@ async def run(site: Deployment) -> None:
         now = sum(worker.cpu_times()[:2]), store.redis.info("memory")["used_memory"]
         memory_mb = worker.memory_info().rss / 2**20
         print(
-            f"{name}: {now[0] - last[0]:.1f} CPU s, Redis {(now[1] - last[1]) / 1000:+.0f} KB, worker {memory_mb:.0f} MB",
+            f"{name}: {now[0] - last[0]:.1f} CPU s, "
+            f"Redis {(now[1] - last[1]) / 1000:+.0f} KB, worker {memory_mb:.0f} MB",
             flush=True,
         )
         last = now

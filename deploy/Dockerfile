@@ -1,7 +1,7 @@
 # docker build -f deploy/Dockerfile -t livepivot .
 # docker build -f deploy/Dockerfile --target cuda -t livepivot:cuda .
 FROM python:3.11-slim AS base
-COPY pyproject.toml constraints.txt README.md /source/
+COPY pyproject.toml constraints.txt README.md LICENSE NOTICE /source/
 COPY stream_worker /source/stream_worker
 COPY model/highlight_model /source/model/highlight_model
 RUN pip install --no-cache-dir --constraint /source/constraints.txt /source && useradd --create-home --uid 10001 livepivot

@@ -74,13 +74,24 @@ def frame_number(frame):
 
 
 def write_media(
-    target, samples, *, fps=None, keyframes_s=10, clock_s=0, format=None, codec="aac", options=None, tick=None
+    target,
+    samples,
+    *,
+    fps=None,
+    keyframes_s=10,
+    clock_s=0,
+    format=None,
+    codec="aac",
+    options=None,
+    tick=None,
+    rotation=0,
 ):
     """Audio, and with `fps` numbered pictures. `clock_s` is its first timestamp. `tick` is called each 0.1 s."""
     with av.open(str(target), "w", format, options=options or {}) as file:
         if fps:
             shape = {"preset": "ultrafast", "g": str(round(keyframes_s * fps)), "sc_threshold": "0", "bf": "2"}
             video = file.add_stream("libx264", fps, shape, width=96, height=32, pix_fmt="yuv420p")
+            video.set_display_rotation(rotation)
         audio = None if samples is None else file.add_stream(codec, RATE, layout="mono")
         samples, number = np.zeros(RATE, np.int16) if samples is None else samples, 0
         for at in range(0, len(samples), RATE // 10):

@@ -46,6 +46,12 @@ def test_a_cut_between_keyframes_has_picture_and_sound_from_its_first_frame(tmp_
     assert 0.04 < onset(audio, 14.95 - start) + start - 14.95 < 0.2
 
 
+def test_a_phones_video_stays_upright(tmp_path):
+    cut(Media(write_media(tmp_path / "a.mp4", counting_tone(0, 3), fps=5, rotation=90)), 1, 2, tmp_path / "clip.mp4")
+    with av.open(tmp_path / "clip.mp4") as clip:
+        assert next(clip.decode(video=0)).rotation == 90
+
+
 def test_a_cut_past_the_end_is_shortened_or_refused(tmp_path):
     media = Media(write_media(tmp_path / "a.wav", counting_tone(0, 10), codec="pcm_s16le"))
     assert cut(media, -1, 99, tmp_path / "all.m4a") == pytest.approx((0, 10), abs=0.01)

@@ -85,6 +85,7 @@ async def test_tls_sasl_and_passwords_from_files(tmp_path):
     broker.format_arguments = ["--add-scram", "SCRAM-SHA-512=[name=ann,password=hunter2]"]
     broker.extra = {
         "listeners": f"{{}},SASL_SSL://127.0.0.1:{kafka_port}",
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": f"{module}.plain.PlainLoginModule required user_ann=hunter2;",
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{module}.scram.ScramLoginModule required;",

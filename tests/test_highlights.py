@@ -77,6 +77,7 @@ def test_subjects_are_found_live_and_filler_is_left_out(show):
         assert {h.start for h in highlights} <= {u.start for u in utterances}
         assert {h.end for h in highlights} <= {u.end for u in utterances}
         assert all(15 <= h.moment.end - h.moment.start <= 60 for h in highlights)
+    assert (result.chapters[0].title, result.chapters[0].highlights) == ("Intro", [])
     assert next(e for e in show if isinstance(e, events.Closed)).data.position < result.duration / 2
     assert all(any(word in h.title.lower() for h in result.highlights) for word in ("dough", "planet", "sleep"))
 

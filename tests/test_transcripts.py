@@ -91,6 +91,12 @@ def test_speakers_come_from_voices_and_from_recurring_names(tmp_path):
     ]
 
 
+def test_decomposed_accents_read_as_composed_ones(tmp_path):
+    assert read(tmp_path, "a.srt", SRT.replace("Lee", "Le\u0301e")) == read(
+        tmp_path, "b.srt", SRT.replace("Lee", "Lée")
+    )
+
+
 def test_rolling_captions_are_read_once(tmp_path):
     content = (
         "WEBVTT\n\n00:00.000 --> 00:02.000\none<00:00:01.000><c> two</c>\n\n00:02.000 --> 00:02.010\none two\n\n"

@@ -8,8 +8,9 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from highlight_model.calibration import BoundaryRate, Calibration, Reading, decoder_scores, read, sigmoid
-from highlight_model.decoder import NEVER, Lengths, Scores, Span, decode
+from highlight_model.calibration import BoundaryRate, Calibration, Reading, decoder_scores, read
+from highlight_model.chapters import describe_chapters
+from highlight_model.decoder import Span, decode
 from highlight_model.features import feature_rows
 from highlight_model.highlights import Chapter, Highlight, Search
 from highlight_model.model import HighlightModel, Talk
@@ -44,24 +45,7 @@ def decode_record(
     found = reconcile([model.highlight(f"f{span[0]}", talk, span) for span in spans], live)
     wanted = sorted((h for h in found if h.interest >= search.min_interest), key=lambda h: -h.interest)
     kept = {highlight.id for highlight in wanted[: search.top]}
-    chapters = []
-    for first, last in chapter_groups(utterances, readings, spans, calibration):
-        members = found[first : last + 1]
-        if ids := [highlight.id for highlight in members if highlight.id in kept]:
-            span = spans[first][0], spans[last][1]
-            title, keywords = model.title(talk, span) if last > first else (members[0].title, members[0].keywords)
-            score = sigmoid(readings[span[0]].chapter + calibration.chapter_bias)
-            chapters.append(
-                Chapter(
-                    id=f"c{span[0]}",
-                    start=members[0].start,
-                    end=members[-1].end,
-                    score=round(float(score), 4),
-                    title=title,
-                    keywords=keywords,
-                    highlights=ids,
-                )
-            )
+    chapters = describe_chapters(model, talk, dict(zip(spans, found, strict=True)), kept, calibration) if kept else []
     retracted = [highlight.id for highlight in live if highlight.id not in kept]
     note = None if kept else _why_none(utterances, found, search)
     return Outcome([highlight for highlight in found if highlight.id in kept], chapters, retracted, readings, note)
@@ -80,20 +64,6 @@ def best_spans(
 ) -> tuple[list[Reading], list[Span]]:
     readings = read(logits, BoundaryRate().after(utterances, logits), calibration, search)
     return readings, decode(decoder_scores(utterances, readings, None, calibration), calibration.lengths(search))
-
-
-def chapter_groups(
-    utterances: Sequence[Utterance], readings: Sequence[Reading], spans: Sequence[Span], calibration: Calibration
-) -> list[Span]:
-    """The same search one level up, over highlights, so that chapters and highlights nest."""
-    items = []  # two for each highlight: a chapter may start at the first and end at the second
-    for first, last in spans:
-        start_s, end_s = utterances[first].start, utterances[last].end
-        cut = readings[first].chapter + calibration.chapter_bias
-        items.append(Scores(start_s, start_s, cut, 0.0, NEVER, NEVER, NEVER))
-        items.append(Scores(end_s, end_s, NEVER, 0.0, 0.0, NEVER, NEVER))
-    lengths = Lengths(typical_s=calibration.chapter_s, stiffness=calibration.stiffness / 2)
-    return [(first // 2, last // 2) for first, last in decode(items, lengths)]
 
 
 def reconcile(final: Sequence[Highlight], live: Sequence[Highlight]) -> list[Highlight]:

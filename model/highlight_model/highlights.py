@@ -68,4 +68,4 @@ class Highlight(Passage):
 
 
 class Chapter(Passage):
-    highlights: list[str]  # their ids
+    highlights: list[str]  # their ids; none in a chapter of filler

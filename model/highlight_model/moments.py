@@ -9,7 +9,7 @@ from highlight_model.utterance import Utterance
 from highlight_model.words import ends_sentence, joined
 
 MAX_UTTERANCES = 40
-LENGTH_COST = 0.5  # 0 would always take the longest stretch, and 1 the shortest
+LENGTH_COST = 0.25  # 0 would always take the longest stretch, and 1 the shortest
 RAGGED_EDGE = 0.3  # the cost of starting or stopping in mid-sentence
 
 

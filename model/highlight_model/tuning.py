@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from highlight_model.calibration import Calibration, Reading, confidence_inputs, sigmoid
+from highlight_model.chapters import chapter_spans
 from highlight_model.decoder import Span
 from highlight_model.features import feature_rows
-from highlight_model.final import best_spans, chapter_groups
+from highlight_model.final import best_spans
 from highlight_model.highlights import Search
 from highlight_model.labels import LabelledRecord
 from highlight_model.metrics import IOUS, Against, Guess, figures, ious, overlaps, references, tally_spans
@@ -34,8 +35,7 @@ class Scored(NamedTuple):
     def guesses(self, calibration: Calibration, against: Against) -> list[Guess]:
         (readings, spans), at = self.decode(calibration), self.record.transcript
         if against == "chapters":
-            groups = chapter_groups(at, readings, spans, calibration.paced(at[-1].end))
-            spans = [(spans[first][0], spans[last][1]) for first, last in groups]
+            spans = [span for span, _ in chapter_spans(at, readings, spans, calibration.paced(at[-1].end))]
         confidence = np.reshape(
             [confidence_inputs(at, readings, span) for span in spans], (-1, len(calibration.confidence))
         )

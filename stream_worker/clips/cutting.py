@@ -40,7 +40,7 @@ class Media:
                 if not container.streams.audio:
                     raise InputError(f"{path} has no audio")
                 video, audio = moving_picture(container), container.streams.audio[0]
-                self.picture = video and Picture(video)
+                self.picture = video and Picture(video, next(_intact(container, video), None))
                 self.layout = "mono" if audio.layout.nb_channels == 1 else "stereo"
         except av.FFmpegError as error:
             raise InputError(f"cannot read {path}: {summary(error)}") from error
@@ -73,7 +73,8 @@ class Media:
 
 
 class Picture:
-    def __init__(self, video: av.VideoStream) -> None:
+    def __init__(self, video: av.VideoStream, first: av.VideoFrame | None) -> None:
+        self.rotation = first.rotation if first else 0  # a phone stores its video lying down
         self.rate = min(video.guessed_rate or Fraction(25), Fraction(120))
         self.width, self.height = video.codec_context.width // 2 * 2, video.codec_context.height // 2 * 2
         self.aspect = video.sample_aspect_ratio
@@ -95,6 +96,7 @@ def cut(media: Media, start_s: float, end_s: float, file: Path) -> tuple[float, 
                 video.width, video.height, video.pix_fmt = picture.width, picture.height, "yuv420p"
                 video.codec_context.sample_aspect_ratio = picture.aspect or Fraction(1)
                 video.thread_type = "AUTO"
+                video.set_display_rotation(picture.rotation)
                 streams.append((video, _pictures(media, picture, start_s, end_s)))
             length_s = 0.0
             tagged = (zip(repeat(stream), frames) for stream, frames in streams)

@@ -130,18 +130,22 @@ def _outside(highlight: Highlight, edits: Sequence[Highlight], utterances: Seque
 
 
 def _regrouped(chapters: Sequence[Chapter], highlights: Sequence[Highlight]) -> list[Chapter]:
-    """Each highlight joins the chapter in which its middle lies, or else the one before."""
+    """Each highlight joins the chapter in which its middle lies, or else the one before. Filler stays if it is free."""
+    filler = [chapter for chapter in chapters if not chapter.highlights]
+    chapters = [chapter for chapter in chapters if chapter.highlights]
     members: dict[int, list[Highlight]] = {}
     for highlight in highlights if chapters else ():
         at = bisect_right(chapters, (highlight.start + highlight.end) / 2, key=lambda chapter: chapter.start)
         members.setdefault(max(at - 1, 0), []).append(highlight)
-    return [
+    groups = [
         chapters[at].model_copy(
             update={"start": inside[0].start, "end": inside[-1].end, "highlights": [h.id for h in inside]}
             | ({"title": inside[0].title} if len(inside) == 1 else {})
         )
         for at, inside in members.items()
     ]
+    free = [c for c in filler if not any(group.start < c.end and group.end > c.start for group in groups)]
+    return sorted([*groups, *free], key=lambda chapter: chapter.start) if groups else []
 
 
 def selected(result: Result, search: Search) -> Result:

@@ -1,12 +1,14 @@
 """Reads SRT, WebVTT, Whisper JSON and our own JSON Lines as they are: timed pieces of text."""
 
 import html
+import unicodedata
 from pathlib import Path
+from typing import Annotated
 
 import regex
 import srt
 import webvtt
-from pydantic import AliasChoices, AliasPath, BaseModel, Field
+from pydantic import AfterValidator, AliasChoices, AliasPath, BaseModel, Field
 
 from highlight_model.errors import InputError, summary
 
@@ -17,10 +19,14 @@ _TIMES_LINE = regex.compile(r"^[ \t]*\d+:\d[\d:.,]* *-+ ?>", regex.MULTILINE)
 _MARKUP = regex.compile(r"</?(?:[ibus]|font)\b[^<>]{0,200}>|\{\\[^{}]{0,200}\}", regex.IGNORECASE)
 
 
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
 class Cue(BaseModel):
     start: float = Field(ge=0, le=MAX_TIME_S)
     end: float = Field(ge=0, le=MAX_TIME_S)
-    text: str
+    text: Annotated[str, AfterValidator(_composed)]
     speaker: str | None = Field(None, max_length=200, coerce_numbers_to_str=True)
     language: str | None = None
 

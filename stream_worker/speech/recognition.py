@@ -11,7 +11,7 @@ from highlight_model.words import plain
 from stream_worker.audio import FRAME, FRAMES_PER_S, Samples
 
 MISSED_FRAMES = int(1.6 * FRAMES_PER_S)  # this much speech in which no word starts is decoded again
-WORD_FRAMES = int(0.3 * FRAMES_PER_S)
+LETTER_S, DIGIT_S = 0.08, 0.4  # how long a word may take to say
 ROUNDS = 2
 LOOP_REPEATS = 5
 LOOP_TOKENS = 20
@@ -81,14 +81,19 @@ def without_loops(tokens: Sequence[int]) -> list[int]:
 
 
 def _holes(words: Sequence[Word], voiced: NDArray[np.bool_], first: int, stop: int) -> list[tuple[int, int]]:
-    starts = [word.first for word in words if first <= word.first < stop]
-    if not starts:  # the same audio would give nothing again; its two halves may not
+    inside = [word for word in words if first <= word.first < stop]
+    if not inside:  # the same audio would give nothing again; its two halves may not
         pauses = first + np.flatnonzero(~voiced[first:stop])
         middle = int(min(pauses, key=lambda at: abs(2 * at - first - stop), default=(first + stop) // 2))
         stretches = [(first, middle), (middle, stop)]
     else:
-        stretches = list(zip([first, *(start + WORD_FRAMES for start in starts)], [*starts, stop], strict=True))
+        ends = [word.first + _saying_frames(word.text) for word in inside]
+        stretches = list(zip([first, *ends], [*(word.first for word in inside), stop], strict=True))
     return [(a, b) for a, b in stretches if voiced[a:b].sum() >= MISSED_FRAMES and (a, b) != (first, stop)]
+
+
+def _saying_frames(text: str) -> int:
+    return int(FRAMES_PER_S * max(sum(DIGIT_S if c.isdigit() else LETTER_S for c in text), 0.3))
 
 
 def _inserted(words: list[Word], found: list[Word], first: int) -> list[Word]:
