@@ -1,7 +1,6 @@
-"""Wall time and peak memory of what users call: python benchmarks/commands.py TRANSCRIPTS_FOLDER"""
+"""Wall time of what users call: python benchmarks/commands.py TRANSCRIPTS_FOLDER"""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -31,8 +30,8 @@ def timed(*arguments: object, first_line: bool = False) -> str:
     if first_line:
         process.stdout.readline()
         process.kill()
-    peak_kb = os.wait4(process.pid, 0)[2].ru_maxrss
-    return f"{time.perf_counter() - began:.2f} s, {peak_kb / 1024:.0f} MB"
+    assert process.wait() == 0 or first_line
+    return f"{time.perf_counter() - began:.2f} s"
 
 
 def main(transcripts: Path) -> None:

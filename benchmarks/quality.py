@@ -132,12 +132,12 @@ class Report:
                 f"| {source} | {len(human)} | " + " | ".join(f"{100 * value:.0f}" for value in overlap + cosine) + " |"
             )
 
-    def live(self, delay: float, every: int = 1, sources: Sequence[str] = LIVE) -> dict[str, float]:
+    def live(self, delay: float, every: int = 1, length_known: bool = False) -> dict[str, float]:
         livepivot = Livepivot(Settings(max_delay=delay))
         livepivot.model = self.livepivot.model
         live, final, to_open, to_close, unsteady = [], [], [], [], []
-        for record in [record for source in sources for record in self.records(source)][::every]:
-            *events, last = live_events(livepivot, record)
+        for record in [record for source in LIVE for record in self.records(source)][::every]:
+            *events, last = live_events(livepivot, record, record.transcript[-1].end if length_known else None)
             assert isinstance(last, Finalized)
             opened = {e.data.highlight.id: e.data for e in events if isinstance(e, Opened)}
             closed = {e.data.highlight.id: e.data for e in events if isinstance(e, Closed)}
@@ -206,7 +206,9 @@ def main(transcripts: Path, split: str = "test", model: Path | None = None, plot
     report.final()
     report.salience()
     report.titles()
-    print("\nLive:", {name: round(float(value), 1) for name, value in report.live(Settings().max_delay).items()})
+    for known in (False, True):
+        found = report.live(Settings().max_delay, length_known=known)
+        print(f"Live, length known: {known}:", {name: round(float(value), 1) for name, value in found.items()})
     if plot:
         _plot([report.live(delay, every=6) for delay in DELAYS], plot)
 

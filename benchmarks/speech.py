@@ -13,6 +13,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -84,6 +85,11 @@ def measure(system: Callable, model: str, threads: int, folder: Path, most: int 
     return Run(pieces, time.process_time() - cpu, time.perf_counter() - wall, peak_mb)
 
 
+def apart(job: Callable[..., Any], *arguments: object) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(job, *arguments).result()
+
+
 def errors(audio: list[Recording], texts: list[str]) -> tuple[float, float]:
     """The error rate, and the share of the reference that lies in dropped runs. Mandarin goes by character."""
     simplify = opencc.OpenCC("t2s").convert
@@ -114,16 +120,12 @@ def main(
     audio: Path, model: str = "openai/whisper-base", threads: int = 1, sets: str = SETS, most: int | None = None
 ) -> None:
     """--most takes only the first files of each set."""
-    whisper_folder(model)
+    apart(whisper_folder, model)  # a child's peak memory starts at its parent's, so convert elsewhere
     print(
         "| Set | Minutes | CPU s, peer / ours | Wall s | Gain, CPU / wall | Peak MB | Errors % | Dropped % | Edges % |"
     )
     for name in sets.split(","):
-        runs = []
-        for system in (peer, ours):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                runs.append(pool.submit(measure, system, model, threads, audio / name, most).result())
-        them, us = runs
+        them, us = (apart(measure, system, model, threads, audio / name, most) for system in (peer, ours))
         heard = recordings(audio / name, most)
         texts = [
             [glue.join(piece[0] for piece in pieces) for pieces in run.pieces] for run, glue in ((them, ""), (us, " "))

@@ -18,10 +18,10 @@ def final_prediction(livepivot: Livepivot, record: LabelledRecord) -> Prediction
     return Prediction(id=record.id, highlights=outcome.highlights, chapters=outcome.chapters, salience=salience)
 
 
-def live_events(livepivot: Livepivot, record: LabelledRecord) -> list[Event]:
+def live_events(livepivot: Livepivot, record: LabelledRecord, expected_length: float | None = None) -> list[Event]:
     vectors = livepivot.model.encoder.cached([utterance.text for utterance in record.transcript])
     session, events, used = livepivot.session(record.id), [], 0
-    for step in transcript_steps(record.transcript, RecordOptions()):
+    for step in transcript_steps(record.transcript, RecordOptions(expected_length=expected_length)):
         count = len(step.utterances) if isinstance(step, Heard) else 0
         events += session.step(step, vectors[used : used + count])
         used += count

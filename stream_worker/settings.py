@@ -55,6 +55,7 @@ class RecordOptions(BaseModel):
     min_length: float | None = None
     max_length: float | None = None
     max_delay: float | None = None
+    expected_length: float | None = None
     min_interest: float | None = None
     top: int | None = None
     adverts: Literal["drop", "keep"] | None = None

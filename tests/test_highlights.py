@@ -15,6 +15,7 @@ from highlight_model.weights import Weights
 from media import spoken
 from scripted import SUBJECTS, silence, speech
 from stream_worker import RecordOptions, events
+from stream_worker.records.folder import FolderRecord
 from stream_worker.records.record import MemoryHistory, closed_highlights
 from stream_worker.sources.transcripts import transcript_steps
 from stream_worker.tracking.state import TrackState
@@ -80,6 +81,11 @@ def test_subjects_are_found_live_and_filler_is_left_out(show):
     assert (result.chapters[0].title, result.chapters[0].highlights) == ("Intro", [])
     assert next(e for e in show if isinstance(e, events.Closed)).data.position < result.duration / 2
     assert all(any(word in h.title.lower() for h in result.highlights) for word in ("dough", "planet", "sleep"))
+
+
+def test_a_source_of_known_length_sizes_its_live_highlights_by_it(show_record):
+    state = FolderRecord(show_record).state()
+    assert state.search.expected_length == state.position
 
 
 def test_greetings_alone_give_an_explained_empty_result(real):

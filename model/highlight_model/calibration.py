@@ -53,9 +53,9 @@ class Calibration:
             chapter_bias=self.chapter_bias - math.log(stretch),
         )
 
-    def live(self, heard_s: float) -> "Calibration":
-        """How long the record will be is not known yet."""
-        return self.paced(max(USUAL_RECORD_S, 1.5 * heard_s))
+    def live(self, heard_s: float, expected_s: float | None) -> "Calibration":
+        """Where nobody knows how long the record will be, guess."""
+        return self.paced(max(expected_s, heard_s) if expected_s else max(USUAL_RECORD_S, 1.5 * heard_s))
 
     def lengths(self, search: Search) -> Lengths:
         typical_s = min(max(self.typical_s, 1.2 * search.min_length), 0.9 * search.max_length)

@@ -20,6 +20,9 @@ class Search(BaseModel):
     max_delay: float = Field(
         36.0, ge=0, le=600, description="Seconds of later speech to hear before a live decision is forced."
     )
+    expected_length: float | None = Field(
+        None, gt=0, description="Seconds that a live show will last, to size its highlights. A file's is known."
+    )
     min_interest: float = Field(0.0, ge=0, le=1, description="Leave out highlights of less interest (0 to 1).")
     top: int | None = Field(None, ge=1, description="Keep this many highlights, by interest, in the final result.")
     adverts: Literal["drop", "keep"] = Field("drop", description="Whether an advert can be a highlight.")

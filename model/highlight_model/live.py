@@ -77,7 +77,7 @@ class LivePass:
         state, heard = self.state, self._utterances
         if not heard or (len(state.frozen) == len(heard) and not state.trellis.paths and not state.open):
             return [], []
-        calibration = self._model.weights.calibration.live(heard[-1].end)
+        calibration = self._model.weights.calibration.live(heard[-1].end, self._search.expected_length)
         silent = now_s - heard[-1].end >= PAUSE_S
         due = len(heard) if silent else bisect_right(heard, now_s - self._search.max_delay, key=lambda u: u.start)
         known = len(state.frozen)

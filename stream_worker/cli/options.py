@@ -14,7 +14,7 @@ from highlight_model.errors import LivepivotError
 from stream_worker.logs import configure_logging, printable
 from stream_worker.settings import Settings, UsageError
 
-SEARCH = ("min_length", "max_length", "max_delay", "min_interest", "top", "adverts")
+SEARCH = ("min_length", "max_length", "max_delay", "expected_length", "min_interest", "top", "adverts")
 HARDWARE = ("threads", "device")
 MODEL = ("model", *HARDWARE)
 SPEECH = ("language", "hotwords", "asr_model", "speaker_model", "batch", "max_wait")

@@ -34,16 +34,15 @@ class Source:
         self.duration_s = self.utterances[-1].end if self.utterances else None
         self.feed: Feed | None = None
         self.media: Path | None = None
-        if is_transcript(source):
-            if keep or realtime:
-                raise UsageError("a transcript cannot be recorded or paced")
-            return
-        reader = MediaReader(address, settings)
-        self.feed = Feed(reader, realtime=realtime, recorder=Recorder(keep) if keep else None)
-        self.duration_s = reader.duration_s
-        self.media = keep or address.file
-        self.aired_at = reader.started_at()  # of the first sample that will be read
-        self.options = self.options.model_copy(update={"started_at": self.options.started_at or self.aired_at})
+        self.aired_at: datetime | None = None  # of the first sample that will be read
+        if not is_transcript(source):
+            reader = MediaReader(address, settings)
+            self.feed = Feed(reader, realtime=realtime, recorder=Recorder(keep) if keep else None)
+            self.duration_s, self.aired_at, self.media = reader.duration_s, reader.started_at(), keep or address.file
+        elif keep or realtime:
+            raise UsageError("a transcript cannot be recorded or paced")
+        known = {"started_at": self.aired_at, "expected_length": self.duration_s or None}
+        self.options = self.options.model_copy(update=known | self.options.model_dump(exclude_none=True))
 
     def stop(self) -> None:
         """End the record cleanly, with what has been read. A transcript is simply broken off."""
