@@ -206,3 +206,16 @@ def retried(connect):
             return connect()
         time.sleep(0.1)
     raise AssertionError("the other side never listened")
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("https://www.youtube.com/@name/live", "https://www.youtube.com"),
+        ("rtmp://ann:p@ss@[::1]:1935/live/key", "rtmp://[::1]:1935"),
+        ("http://ann:pa/ss@host/radio", "http://..."),
+        ("http://host?key=a@b", "http://host"),
+    ],
+)
+def test_only_the_host_of_a_url_is_shown(url, shown):
+    assert str(Address(url)) == shown

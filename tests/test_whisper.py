@@ -2,7 +2,7 @@
 
 import difflib
 import shutil
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -139,10 +139,10 @@ def test_one_voice_at_varying_gain_with_short_replies_is_one_speaker(settings, v
 
 
 def test_there_is_no_cap_on_speakers(settings, voices):
+    microphones = np.random.default_rng(0).normal(0, 0.12, (6, 12))
     six = [
-        [soxr.resample(piece, RATE, RATE / factor) for piece in voice[:3]]
-        for voice in voices
-        for factor in (0.65, 1, 1.6)
+        [np.convolve(soxr.resample(piece, RATE, RATE / pitch), microphone).astype(np.int16) for piece in voice[:3]]
+        for (voice, pitch), microphone in zip(product(voices, (0.8, 1, 1.25)), microphones, strict=True)
     ]
     labeller = SpeakerLabeller(settings)
     _, labels = labeller(labeller.no_voices(), phrases([voice[turn] for turn in range(3) for voice in six]))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from http.client import HTTPException
@@ -55,7 +56,8 @@ class Address:
 
     @property
     def _host(self) -> str:
-        return self.source.partition("://")[2].rpartition("@")[2].split("/")[0].split("?")[0]
+        authority = re.split(r"[/?#]", self.source.partition("://")[2])[0].rpartition("@")[2]
+        return authority if re.fullmatch(r"([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?", authority) else "..."  # a stray password
 
     def open(self, timeout_s: float, wait_s: float | None = None) -> InputContainer:
         """`wait_s` bounds the wait for a publisher, when listening."""

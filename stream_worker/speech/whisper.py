@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import ctranslate2
 import numpy as np
@@ -100,28 +101,29 @@ class Whisper:
     ) -> list[list[Word]]:
         tokenizer = self._tokenizer(language)
         prompt = self._whisper.get_prompt(tokenizer, [], without_timestamps=True, hotwords=hotwords)
-        encoded = ctranslate2.StorageView.from_array(states)
         results = self._model.generate(
-            encoded,
+            ctranslate2.StorageView.from_array(states),
             [prompt] * len(states),
             beam_size=1,
             suppress_tokens=self._suppressed,
             return_no_speech_prob=True,
         )
-        texts = [without_loops([t for t in result.sequences_ids[0] if t < tokenizer.eot]) for result in results]
-        frames = [2 * max(len(span), 2) for span in times]
-        alignments = self._model.align(encoded, tokenizer.sot_sequence, texts, frames, median_filter_width=1)
-        windows: list[list[Word]] = []
-        for tokens, result, alignment, span in zip(texts, results, alignments, times, strict=True):
-            if not tokens or _imagined(alignment.text_token_probs, result.no_speech_prob):
-                windows.append([])
-                continue
-            token_at, state_at = np.array(alignment.alignments).T
-            starts = span[state_at[np.searchsorted(token_at, np.arange(len(tokens) + 1))].clip(0, len(span) - 1)]
-            windows.append(
-                _in_script(_words(tokenizer, tokens, (starts / FRAME).round().astype(int).tolist()), language)
-            )
-        return windows
+        aligned = (self._align(tokenizer, *window) for window in zip(results, states, times, strict=True))
+        return [_in_script(words, language) for words in aligned]
+
+    def _align(
+        self, tokenizer: Tokenizer, result: Any, states: NDArray[np.float32], times: NDArray[np.int64]
+    ) -> list[Word]:
+        """One window at a time: a batch would be padded, and would hold every token's logits at once."""
+        if not (tokens := without_loops([token for token in result.sequences_ids[0] if token < tokenizer.eot])):
+            return []
+        encoded, frames = ctranslate2.StorageView.from_array(states[None]), 2 * max(len(times), 2)
+        (alignment,) = self._model.align(encoded, tokenizer.sot_sequence, [tokens], frames, median_filter_width=1)
+        if _imagined(alignment.text_token_probs, result.no_speech_prob):
+            return []
+        token_at, state_at = np.array(alignment.alignments).T
+        starts = times[state_at[np.searchsorted(token_at, np.arange(len(tokens) + 1))].clip(0, len(times) - 1)]
+        return _words(tokenizer, tokens, (starts / FRAME).round().astype(int).tolist())
 
 
 def _imagined(token_chances: Sequence[float], no_speech_chance: float) -> bool:
