@@ -44,6 +44,11 @@ def test_ten_minutes_with_no_pause_or_punctuation_stay_bounded(settings):
     assert max(u.end - u.start for u in utterances) <= 15.5
 
 
+def test_no_window_is_cut_inside_a_word_that_a_pause_follows(settings):
+    text = " ".join(SUBJECTS[at] for at in np.random.default_rng(0).integers(0, 7, 60))
+    assert " ".join(u.text for u in said(steps_of(scripted.transcriber(settings), [Audio(0, speech(text))]))) == text
+
+
 def test_speech_waits_no_longer_than_the_setting():
     steps = steps_of(scripted.transcriber(Settings(max_wait=10)), [Audio(0, np.append(speech("code1."), silence(60)))])
     assert next(step.position for step in steps if said([step])) <= 11.1

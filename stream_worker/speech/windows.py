@@ -117,5 +117,5 @@ def _best_pause(frames: Samples, voiced: NDArray[np.bool_], kept: NDArray[np.boo
     loudness = np.log(np.abs(wave(frames)).mean(axis=1) + 1 / RATE)
     silence = np.convolve(~voiced, np.bartlett(21) / 10)[10:-10]
     quiet = -np.convolve(np.pad(loudness, 2, mode="edge"), np.ones(5) / 5, "valid")
-    merit = silence + 0.1 * ~voiced + 0.05 * quiet - 0.5 * (limit - filled) / SEARCH_FRAMES
+    merit = 2 * ~voiced + silence + 0.05 * quiet - 0.5 * (limit - filled) / SEARCH_FRAMES
     return int(np.where((filled <= limit) & (filled >= limit - SEARCH_FRAMES), merit, -np.inf).argmax()) + 1
