@@ -68,7 +68,7 @@ def java(main: str, *arguments: str | Path) -> list[str | Path]:
     if not JARS.exists():
         draft = JARS.with_suffix(".part")
         pom = HERE / "kafka" / "pom.xml"
-        run(program("mvn"), "-qB", "-f", pom, "dependency:copy-dependencies", f"-DoutputDirectory={draft}")
+        run(program("mvn"), "-q", "-B", "-f", pom, "dependency:copy-dependencies", f"-DoutputDirectory={draft}")
         draft.rename(JARS)
     quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
     return [
