@@ -90,12 +90,15 @@ def apart(job: Callable[..., Any], *arguments: object) -> Any:
         return pool.submit(job, *arguments).result()
 
 
+def characters(mandarin: str) -> str:
+    """Simplified, with numbers spelled digit by digit."""
+    spelled = mandarin.translate(str.maketrans("0123456789", "零一二三四五六七八九"))
+    return " ".join(words(opencc.OpenCC("t2s").convert(spelled)))
+
+
 def errors(audio: list[Recording], texts: list[str]) -> tuple[float, float]:
     """The error rate, and the share of the reference that lies in dropped runs. Mandarin goes by character."""
-    simplify = opencc.OpenCC("t2s").convert
-    normal = (
-        EnglishTextNormalizer() if audio[0].entry["language"] == "en" else lambda text: " ".join(words(simplify(text)))
-    )
+    normal = EnglishTextNormalizer() if audio[0].entry["language"] == "en" else characters
     result = jiwer.process_words([normal(one.entry["text"]) for one in audio], [normal(text) for text in texts])
     runs = [
         chunk.ref_end_idx - chunk.ref_start_idx for one in result.alignments for chunk in one if chunk.type == "delete"

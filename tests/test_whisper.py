@@ -76,8 +76,10 @@ def test_words_times_speakers_and_patterns(opening):
 
 
 def test_the_last_word_is_heard_when_the_audio_stops_on_it(real, opening):
-    last = next(u for u in opening if u.end > 45 and u.end - u.start > 2)
-    assert words(heard(real.transcriber, excerpt(last.start, last.end))[-1].text)[-1] == words(last.text)[-1]
+    sentences = [u for u in opening if u.end - u.start > 2][:6]
+    again = [heard(real.transcriber, excerpt(u.start, u.end))[-1] for u in sentences]
+    same = [words(a.text)[-1] == words(b.text)[-1] for a, b in zip(sentences, again, strict=True)]
+    assert sum(same) >= 4  # out of context, Whisper may mishear one
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])

@@ -97,6 +97,17 @@ def test_speech_that_the_recogniser_skips_is_decoded_again(settings):
     assert " ".join(u.text for u in said(steps_of(transcriber, [Audio(0, speech(SUBJECTS[1]))]))) == SUBJECTS[1]
 
 
+def test_a_window_whose_words_jump_ahead_is_decoded_again_without_doubling_them(settings):
+    def jumps(requests):
+        results = scripted.recogniser(requests)
+        for words in (result.words for result in results if len(result.words) > 60):
+            words[10:] = [early._replace(text=late.text) for early, late in zip(words[10:], words[-5:], strict=False)]
+        return results
+
+    transcriber = Transcriber(settings, jumps, scripted.detector, None, None)
+    assert " ".join(u.text for u in said(steps_of(transcriber, [Audio(0, speech(SUBJECTS[1]))]))) == SUBJECTS[1]
+
+
 def test_loops_are_cut_and_real_repeats_stay():
     assert without_loops([1, 2, *[7] * 40, 3]) == [1, 2, 7, 3]
     assert without_loops([1, *[4, 5, 6] * 12]) == [1, 4, 5, 6]

@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 
 FUSED = "com.microsoft"  # the domain of ONNX Runtime's fused operators
 LEVELS = 63  # 7 bits: without VNNI, a processor's 8-bit products would overflow
+GELU_DIP = 0.17  # how far below zero its output can lie
 
 
 class _Graph:
@@ -26,11 +27,14 @@ class _Graph:
         return self.op("LayerNormalization", states, _array(layer.weight), _array(layer.bias))
 
     def linear(self, states: str, layer: Any) -> str:
-        weight = _array(layer.weight)
-        scale = np.maximum(abs(weight).max(axis=1), 1e-12) / LEVELS
-        bias = np.zeros_like(scale) if layer.bias is None else _array(layer.bias)
-        levels = np.round(weight.T / scale).astype(np.int8)
-        return self.op("DynamicQuantizeMatMul", states, levels, scale, "", bias, domain=FUSED)
+        bias = "" if layer.bias is None else _array(layer.bias)
+        return self.op("DynamicQuantizeMatMul", states, *_quantized(layer), "", bias, domain=FUSED)
+
+    def levelled_linear(self, states: str, layer: Any) -> str:
+        """For states of very unequal size. The operator has one scale for them all, so level them first."""
+        peaks = self.op("Max", self.op("ReduceMax", states, np.array([-1])), np.array(GELU_DIP, np.float32))
+        product = self.op("DynamicQuantizeMatMul", self.op("Div", states, peaks), *_quantized(layer), domain=FUSED)
+        return self.op("Add", self.op("Mul", product, peaks), _array(layer.bias))
 
     def save(self, output: str, file: Path) -> None:
         ends = [[helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * 3)] for name in ("input", output)]
@@ -60,10 +64,17 @@ def export_encoder(encoder: Any, folder: Path) -> None:
         mixed = graph.op("MultiHeadAttention", *views, num_heads=attention.num_heads, domain=FUSED)
         states = graph.op("Add", "input", graph.linear(mixed, attention.out_proj))
         hidden = graph.op("Gelu", graph.linear(graph.norm(states, layer.final_layer_norm), layer.fc1), domain=FUSED)
-        states = graph.op("Add", states, graph.linear(hidden, layer.fc2))
+        states = graph.op("Add", states, graph.levelled_linear(hidden, layer.fc2))
         if depth == len(encoder.layers):
             states = graph.norm(states, encoder.layer_norm)
         graph.save(states, folder / f"{depth:02}.onnx")
+
+
+def _quantized(layer: Any) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    """A linear layer's weights [input, output], and each output's scale."""
+    weight = _array(layer.weight)
+    scale = np.maximum(abs(weight).max(axis=1), 1e-12) / LEVELS
+    return np.round(weight.T / scale).astype(np.int8), scale
 
 
 def _array(parameter: Any) -> NDArray[np.float32]:

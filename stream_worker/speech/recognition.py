@@ -12,6 +12,7 @@ from stream_worker.audio import FRAME, FRAMES_PER_S, Samples
 
 MISSED_FRAMES = int(1.6 * FRAMES_PER_S)  # this much speech in which no word starts is decoded again
 LETTER_S, DIGIT_S = 0.08, 0.4  # how long a word may take to say
+MUCH = 0.4  # of a window's speech
 ROUNDS = 2
 LOOP_REPEATS = 5
 LOOP_TOKENS = 20
@@ -43,29 +44,29 @@ class Recogniser(Protocol):
     def __call__(self, requests: Sequence[Request]) -> list[Recognition]: ...
 
 
-def recognise(recogniser: Recogniser, requests: Sequence[Request]) -> list[Recognition]:
-    """Whisper sometimes skips speech in a packed window. Decode each such stretch again, alone."""
-    results = recogniser(requests)
-    doubtful = [(at, 0, len(request.voiced)) for at, request in enumerate(requests)]
-    for _ in range(ROUNDS):
-        holes = [
-            (at, *hole)
-            for at, first, stop in doubtful
-            for hole in _holes(results[at].words, requests[at].voiced, first, stop)
-        ]
-        retries = [
-            replace(
-                requests[at],
-                samples=requests[at].samples[first * FRAME : stop * FRAME],
-                voiced=requests[at].voiced[first:stop],
-                language=results[at].language,
-            )
-            for at, first, stop in holes
-        ]
-        for (at, first, _), retry in zip(holes, recogniser(retries) if retries else [], strict=True):
-            found = [Word(word.text, word.first + first, word.stop + first) for word in retry.words]
-            results[at] = replace(results[at], words=_inserted(results[at].words, found, first))
-        doubtful = holes
+def recognise(recogniser: Recogniser, requests: Sequence[Request], rounds: int = ROUNDS) -> list[Recognition]:
+    """Whisper sometimes skips speech in a packed window. Decode each such hole again, alone.
+
+    Where it skipped much, the times of its other words are wrong too, so the window is decoded again in halves.
+    """
+    results = recogniser(requests) if requests else []
+    if not (rounds and results):
+        return results
+    pairs = list(zip(requests, results, strict=True))
+    plans = [_plan(result.words, request.voiced) for request, result in pairs]
+    retries = [
+        replace(one, samples=one.samples[a * FRAME : b * FRAME], voiced=one.voiced[a:b], language=result.language)
+        for (one, result), (stretches, _) in zip(pairs, plans, strict=True)
+        for a, b in stretches
+    ]
+    retried = iter(recognise(recogniser, retries, rounds - 1))
+    for at, (stretches, afresh) in enumerate(plans):
+        words = [] if afresh else results[at].words
+        for first, _ in stretches:
+            found = [Word(word.text, word.first + first, word.stop + first) for word in next(retried).words]
+            words = words + found if afresh else _inserted(words, found, first)
+        if len(words) > len(results[at].words):
+            results[at] = replace(results[at], words=words)
     return results
 
 
@@ -80,16 +81,17 @@ def without_loops(tokens: Sequence[int]) -> list[int]:
     return list(tokens)
 
 
-def _holes(words: Sequence[Word], voiced: NDArray[np.bool_], first: int, stop: int) -> list[tuple[int, int]]:
-    inside = [word for word in words if first <= word.first < stop]
-    if not inside:  # the same audio would give nothing again; its two halves may not
-        pauses = first + np.flatnonzero(~voiced[first:stop])
-        middle = int(min(pauses, key=lambda at: abs(2 * at - first - stop), default=(first + stop) // 2))
-        stretches = [(first, middle), (middle, stop)]
-    else:
-        ends = [word.first + _saying_frames(word.text) for word in inside]
-        stretches = list(zip([first, *ends], [*(word.first for word in inside), stop], strict=True))
-    return [(a, b) for a, b in stretches if voiced[a:b].sum() >= MISSED_FRAMES and (a, b) != (first, stop)]
+def _plan(words: Sequence[Word], voiced: NDArray[np.bool_]) -> tuple[list[tuple[int, int]], bool]:
+    """The stretches to decode again, and whether their words replace the present ones."""
+    ends = [word.first + _saying_frames(word.text) for word in words]
+    between = zip([0, *ends], [*(word.first for word in words), len(voiced)], strict=True)
+    holes = [(a, b) for a, b in between if voiced[a:b].sum() >= MISSED_FRAMES]
+    if sum(voiced[a:b].sum() for a, b in holes) <= MUCH * voiced.sum():
+        return holes, False
+    half = len(voiced) // 2
+    pauses = (at for at in np.flatnonzero(~voiced).tolist() if abs(at - half) < half // 2)
+    middle = min(pauses, key=lambda at: abs(at - half), default=half)
+    return [(a, b) for a, b in ((0, middle), (middle, len(voiced))) if voiced[a:b].any()], True
 
 
 def _saying_frames(text: str) -> int:

@@ -113,7 +113,7 @@ class Transcriber:
         turns = zip_longest(*([(one, window) for window in one.windows] for one in listeners))
         batch = list(islice(filter(None, chain.from_iterable(turns)), self._settings.batch))
         requests = [Request(one, w.samples, w.voiced, one.state.language, one.state.hotwords) for one, w in batch]
-        results = recognise(self._recogniser, requests) if batch else []
+        results = recognise(self._recogniser, requests)
         heard = {id(window): result for (_, window), result in zip(batch, results, strict=True)}
         ready = [self._ready(listener, heard) for listener in listeners]
         for listener, (state, steps) in zip(listeners, ready, strict=True):

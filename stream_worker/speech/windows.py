@@ -16,7 +16,7 @@ from stream_worker.speech.voice import VoiceDetector
 BLOCK = 32 * FRAME
 PROGRESS = 10 * BLOCK  # samples between progress marks in silence
 ONSET, OFFSET = 0.5, 0.3  # speech starts above the first chance, and lasts until below the second
-LEAD, TAIL = 5, 5  # frames kept before and after speech
+LEAD, TAIL = 7, 7  # frames kept before and after speech
 SEARCH_FRAMES = int(4 * FRAMES_PER_S)  # how much of a window may be given up to reach a pause
 
 
