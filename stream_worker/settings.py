@@ -82,7 +82,7 @@ class Settings(Search, BaseSettings):
     threads: int = Field(0, ge=0, le=256, description="Processor threads for the models; 0 for one a core, up to 8.")
     device: Literal["cpu", "cuda"] = Field("cpu", description="Where Whisper, speakers and text vectors run.")
     batch: int = Field(8, ge=1, le=64, description="Windows that Whisper decodes together.")
-    max_wait: float = Field(45.0, ge=5, le=120, description="Seconds that speech may wait for its window to fill.")
+    max_wait: float = Field(35.0, ge=5, le=120, description="Seconds that speech may wait for its window to fill.")
 
     reconnect: float = Field(60.0, ge=0, description="Seconds to keep trying a live source that has dropped.")
     source_timeout: float = Field(15.0, gt=0, description="Seconds without data after which a source has dropped.")

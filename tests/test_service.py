@@ -6,8 +6,10 @@ import signal
 import urllib.error
 import urllib.request
 
+import av
 import numpy as np
 import pytest
+from aiokafka.admin import RecordsToDelete
 
 from conftest import cli
 from deploy import stack
@@ -132,14 +134,46 @@ async def test_gaps_time_outs_and_rollovers_lose_no_audio(site):
 
 
 async def test_audio_that_expired_unread_is_a_reported_gap(site):
-    from aiokafka.admin import RecordsToDelete
-
     await site.send(*chunks("late", SHORT))
     async with kafka.admin(site.settings) as admin:
         await admin.delete_records({kafka.partition_of(site.topics.audio, "late", 2): RecordsToDelete(5)})
-    site.worker(retention=1e-9)
-    finalized = next(event for event in await site.events("late") if isinstance(event, events.Finalized))
+    site.worker()
+    finalized = (await site.events("late"))[-1]
     assert [(gap.start, gap.end) for gap in finalized.data.gaps] == [(0, 10)]
+
+
+async def test_ended_records_go_after_the_retention(site):
+    worker = site.worker()
+    await site.send(*chunks("old", SHORT), *chunks("going", SHORT, end=None))
+    await site.events("old")
+    await until(lambda: "going" in site.store.ids())
+    worker.terminate()
+    site.worker("detect", retention=1e-9)
+    await until(lambda: site.store.ids() == ["going"])
+
+
+async def test_a_live_record_whose_last_audio_expired_still_ends(site):
+    worker = site.worker()
+    sent = chunks("stranded", TALK[: 50 * RATE], end=None)
+    await site.send(*sent)
+    await until(lambda: "stranded" in site.store.ids() and site.store.record("stranded").state().utterances)
+    worker.terminate()
+    worker.wait()
+    async with kafka.admin(site.settings) as admin:
+        await admin.delete_records({kafka.partition_of(site.topics.audio, "stranded", 2): RecordsToDelete(len(sent))})
+    site.worker(idle_end=1)
+    assert "expired" in (await site.events("stranded"))[-1].data.reason
+
+
+async def test_a_linked_record_is_cut_from_its_own_part_of_the_media(site, tmp_path):
+    sound = np.concatenate([silence(130), speech(SUBJECTS[1])[: 125 * RATE]])
+    site.worker(rollover=130)
+    cli("attach", write_media(tmp_path / "a.wav", sound, codec="pcm_s16le"), "--id", "long", env=site.env)
+    await site.events("long~2")
+    clip = json.loads(cli("clips", "long~2", "--out", tmp_path / "clips", "--top", 1, "--json", env=site.env).stdout)
+    assert clip["end"] < 126
+    with av.open(clip["file"]) as container:
+        assert max(abs(frame.to_ndarray()).max() for frame in container.decode(audio=0)) > 0.001
 
 
 async def test_an_attach_that_died_resumes_its_record(site, tmp_path):

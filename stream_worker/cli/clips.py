@@ -40,11 +40,11 @@ def command(
     if follow:
         highlights = (found for found in closing_highlights(stored) if found.interest >= settings.min_interest)
     else:
-        highlights, opened = selected(reviewed(stored), settings).highlights, Media(media)
+        highlights, opened = selected(reviewed(stored), settings).highlights, Media(media, stored.origin_s())
         if not [writer.file(opened, highlight) for highlight in highlights]:  # and no name is taken
             typer.echo("There is no highlight to cut.", err=True)
     utterances = stored.utterances()
     for highlight in highlights:
         utterances += stored.utterances(len(utterances)) if follow else []
-        clip = writer.write(Media(media), highlight, utterances)
+        clip = writer.write(Media(media, stored.origin_s()), highlight, utterances)
         typer.echo(to_json(clip) if json else clip.file)

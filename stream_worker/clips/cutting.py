@@ -29,12 +29,12 @@ JITTER = AUDIO_RATE // 20  # samples; timestamps this close to the running count
 
 
 class Media:
-    """A file, or the parts of a recording, on the record's clock."""
+    """A file, or the parts of a recording. A linked record begins `origin_s` into it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, origin_s: float = 0.0) -> None:
         if not path.exists() or (path.is_dir() and not parts(path)):
             raise InputError(f"the record's media is not at {path}; name it with --media")
-        self._path = path
+        self._path, self.origin_s = path, origin_s
         try:
             with self._open(parts(path)[0][1] if path.is_dir() else path) as container:
                 if not container.streams.audio:
@@ -50,7 +50,7 @@ class Media:
         return ".mp4" if self.picture else ".m4a"
 
     def frames(self, kind: str, start_s: float, end_s: float) -> Iterator[tuple[float, Any]]:
-        """With their record times, from at or before the start to just past the end."""
+        """With their times in the media, from at or before the start to just past the end."""
         files: list[tuple[float | None, Path]] = [(None, self._path)]
         if self._path.is_dir():
             listed = parts(self._path)
@@ -81,8 +81,8 @@ class Picture:
 
 
 def cut(media: Media, start_s: float, end_s: float, file: Path) -> tuple[float, float]:
-    """Gives the times that the clip really covers: on frames, and no further than the media goes."""
-    picture, start_s = media.picture, max(start_s, 0)
+    """Gives the record times that the clip really covers: on frames, and no further than the media goes."""
+    picture, start_s, end_s = media.picture, max(start_s + media.origin_s, 0), end_s + media.origin_s
     if picture:
         start_s = float(math.floor(start_s * picture.rate + 1e-6) / picture.rate)
         end_s = float(math.ceil(end_s * picture.rate - 1e-6) / picture.rate)
@@ -112,7 +112,7 @@ def cut(media: Media, start_s: float, end_s: float, file: Path) -> tuple[float, 
         raise InputError(f"cannot cut {file}: {summary(error)}") from error
     finally:
         draft.unlink(missing_ok=True)
-    return start_s, start_s + length_s
+    return start_s - media.origin_s, start_s - media.origin_s + length_s
 
 
 def _decoded(container: InputContainer, stream: Any, from_s: float, seek: bool) -> Iterator[Any]:

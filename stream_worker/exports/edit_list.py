@@ -11,7 +11,7 @@ from stream_worker.sources.recording import moving_picture
 DEFAULT_RATE = 25.0
 
 
-def timeline(id: str, result: Result, media: Path | None) -> str:
+def timeline(id: str, result: Result, media: Path | None, origin_s: float) -> str:
     """At the video's own frame rate, if the record's file is still there."""
     rate, kinds = DEFAULT_RATE, [otio.schema.TrackKind.Video, otio.schema.TrackKind.Audio]
     if media and media.is_file():
@@ -20,7 +20,7 @@ def timeline(id: str, result: Result, media: Path | None) -> str:
             rate, kinds = (float(video.guessed_rate or rate), kinds) if video else (rate, kinds[1:])
 
     def frames(start: float, end: float) -> otio.opentime.TimeRange:
-        first, stop = (otio.opentime.RationalTime(round(seconds * rate), rate) for seconds in (start, end))
+        first, stop = (otio.opentime.RationalTime(round((origin_s + at) * rate), rate) for at in (start, end))
         return otio.opentime.TimeRange(first, stop - first)
 
     edit = otio.schema.Timeline(id)

@@ -30,7 +30,7 @@ def export(record: Record, result: Result, format: Format, level: Level = "chapt
         case "otio":
             from stream_worker.exports.edit_list import timeline
 
-            return timeline(record.id, result, record.media())
+            return timeline(record.id, result, record.media(), record.origin_s())
         case "html":
             from stream_worker.exports.report import report
 

@@ -104,6 +104,10 @@ class Record(ABC):
         stored = self.document("media")
         return Path(os.fsdecode(stored)) if stored else None
 
+    def origin_s(self) -> float:
+        """How far into its media the record begins."""
+        return 0.0
+
     def utterances(self, first: int = 0, stop: int | None = None) -> list[Utterance]:
         return [self.parse(Utterance, line) for line in self.log("utterances", first, stop)]
 

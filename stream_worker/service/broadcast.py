@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Sequence
 from datetime import timedelta
 
+import numpy as np
+
 from highlight_model.errors import InputError
 from stream_worker.audio import RATE, Audio
 from stream_worker.service import metrics
@@ -24,10 +26,12 @@ log = logging.getLogger(__name__)
 
 
 class Broadcast:
-    def __init__(self, key: str, settings: Settings, store: Store, transcriber: Transcriber, suspect: bool) -> None:
+    def __init__(
+        self, key: str, partition: int, settings: Settings, store: Store, transcriber: Transcriber, suspect: bool
+    ) -> None:
         """`suspect` says that Redis is known to have lost writes for this partition."""
         self.key, self._settings, self._store, self._transcriber = key, settings, store, transcriber
-        self.id = store.head(key)
+        self.id, self._partition = store.head(key), partition
         stored = store.load(self.id, "speech")
         self.outbox, self._version, self._deleted = stored.outbox, stored.version, stored.deleted
         self._part = Part.model_validate_json(stored.state) if stored.state else None
@@ -84,9 +88,12 @@ class Broadcast:
         """No audio came in this time. First give up waiting speech, and later the record."""
         if self.listener and not self.ending and not self.backlog.first:
             before, self.quiet_s = self.quiet_s, self.quiet_s + seconds
-            if self.quiet_s >= self._settings.idle_end:
+            if self.quiet_s >= self._settings.idle_end and not self._held:
+                self.listener.push(Audio(self.listener.state.scan.position, np.zeros(0, np.int16)))  # the known gap
+                self._end("the rest of its audio expired from the topic unread")
+            elif self.quiet_s >= self._settings.idle_end:
                 self._end(f"no audio arrived for {self._settings.idle_end:g} s")
-            elif before < self._settings.max_wait <= self.quiet_s:
+            elif self._held and before < self._settings.max_wait <= self.quiet_s:
                 self.listener.flush()
 
     def fail(self, reason: str) -> None:
@@ -102,12 +109,9 @@ class Broadcast:
         part = before.model_copy(update={"speech": speech, "final": self._final and bool(speech.ended)})
         said = [u for step in steps if isinstance(step, Heard) for u in step.utterances]
         logs = {"utterances": [u.model_dump_json(exclude_none=True).encode() for u in said]}
-        also: list[Command] = []
-        if not self._version:
-            also = [
-                ("ZADD", store.index("records"), time.time(), self.id),
-                ("HSET", store.key(self.key), "head", self.id),
-            ]
+        also = [] if self._version else self._enrolment(part.number)
+        if speech.ended:
+            also.append(("ZREM", store.index("live"), self.id))
         outbox = [step.model_dump_json(exclude_none=True).encode() for step in steps]
         self._version = store.commit(
             self.id, "speech", self._version, part.model_dump_json().encode(), outbox, logs, also
@@ -121,6 +125,17 @@ class Broadcast:
         if part.speech.ended:
             self.listener, self.ending = None, False
             self._held.clear()
+
+    def _enrolment(self, number: int) -> list[Command]:
+        """What a record's first write adds. A linked record has the media of the one before it."""
+        store = self._store
+        media = number > 1 and store.call("HGET", store.key(part_id(self.key, number - 1)), "media")
+        return [
+            ("ZADD", store.index("records"), time.time(), self.id),
+            ("ZADD", store.index("live"), self._partition, self.id),
+            ("HSET", store.key(self.key), "head", self.id),
+            *([("HSET", store.key(self.id), "media", media)] if media else []),
+        ]
 
     def _take(self, arrival: Arrival) -> bool:
         """False if the chunk belongs to the next record, and must wait for this one to end."""

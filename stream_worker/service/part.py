@@ -25,3 +25,7 @@ class Part(BaseModel):
 
 def part_id(key: str, number: int) -> str:
     return key if number == 1 else f"{key}~{number}"
+
+
+def part_key(id: str) -> str:
+    return id.partition("~")[0]

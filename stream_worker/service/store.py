@@ -13,7 +13,9 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from highlight_model.errors import InputError, ServiceError, summary
+from stream_worker.audio import RATE
 from stream_worker.records.record import Record
+from stream_worker.service.part import Part
 from stream_worker.settings import Settings
 from stream_worker.tracking.state import TrackState, Update
 
@@ -103,12 +105,16 @@ class Store:
     def key(self, id: str, part: str = "state") -> str:
         return f"{self._prefix}:record:{id}/{part}"
 
-    def index(self, name: Literal["records", "ended", "offsets"]) -> str:
+    def index(self, name: Literal["records", "live", "ended", "offsets"]) -> str:
         return f"{self._prefix}:{name}"
 
     def ids(self) -> list[str]:
         """Oldest first."""
         return [id.decode() for id in self.call("ZRANGE", self.index("records"), 0, -1)]
+
+    def live_ids(self, partition: int) -> list[str]:
+        """The records whose audio comes by this partition, and has not ended."""
+        return [id.decode() for id in self.call("ZRANGEBYSCORE", self.index("live"), partition, partition)]
 
     def record(self, id: str) -> "RedisRecord":
         stored = self.load(id, "speech")
@@ -161,6 +167,7 @@ class Store:
             ("HDEL", self.key(id), "speech", "speech.outbox", "track", "result", "edits", "media"),
             ("HSET", self.key(id), *tombstone),
             ("ZREM", self.index("records"), id),
+            ("ZREM", self.index("live"), id),
             ("ZREM", self.index("ended"), id),
         ]
         if not self.write(id, "track.version", read, commands):
@@ -196,6 +203,10 @@ class RedisRecord(Record):
         if stop is not None and stop <= first:
             return []
         return list(self._store.call("LRANGE", self._store.key(self.id, name), first, (stop or 0) - 1))
+
+    def origin_s(self) -> float:
+        stored = self.document("speech")
+        return self.parse(Part, stored).origin / RATE if stored else 0.0
 
     def replace(self, name: str, old: bytes | None, new: bytes) -> bool:
         self._store.record(self.id)  # refuses a deleted one

@@ -19,6 +19,7 @@ from stream_worker.service.backlog import Arrival
 from stream_worker.service.broadcast import Broadcast
 from stream_worker.service.chunks import Chunk, checked_id
 from stream_worker.service.health import Pulse
+from stream_worker.service.part import part_key
 from stream_worker.service.store import Fenced, Store
 from stream_worker.settings import Settings, UsageError
 from stream_worker.speech.transcriber import Transcriber
@@ -26,7 +27,6 @@ from stream_worker.steps import Step
 
 POLL_MS = 250
 READ_AHEAD_S = 0.5  # of each round, at most, while there is more to fetch
-LINGER_S = 2.0  # a window waits this long for others to share its batch
 CHORES_S = 2.0  # between offset commits, and between looks for quiet records
 SPOOL_BYTES = 2_000_000_000
 
@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Partition:
+    number: int
     suspect: bool  # Redis is older than Kafka's committed offset: it has lost writes
     next_offset: int
     committed: int | None = None
@@ -55,7 +56,8 @@ class TranscribeRole(ConsumerRebalanceListener):  # type: ignore[misc]
         self._partitions: dict[TopicPartition, _Partition] = {}
         self._lock = asyncio.Lock()
         self._generation = 0
-        self._idle_since = self._chores_at = time.monotonic()
+        self._assigned: list[TopicPartition] = []
+        self._chores_at = time.monotonic()
         self._consumer = AIOKafkaConsumer(
             group_id=self._topics.transcribe_group,
             enable_auto_commit=False,
@@ -75,7 +77,7 @@ class TranscribeRole(ConsumerRebalanceListener):  # type: ignore[misc]
             while not stopping.is_set():
                 await self._read()
                 async with self._lock:
-                    if self._batch_is_due():
+                    if self._waiting:
                         await self._advance()
                     if time.monotonic() - self._chores_at >= CHORES_S:
                         await self._count_quiet()
@@ -85,23 +87,27 @@ class TranscribeRole(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
         async with self._lock:
-            self._generation += 1
+            self._generation, self._assigned = self._generation + 1, []
             await self._commit()
             for place in list(self._partitions):
                 self._drop(place)
 
     async def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
-        self.pulse.joined = True
+        self._assigned, self.pulse.joined = list(assigned), True
 
     @property
     def _broadcasts(self) -> list[Broadcast]:
         return [broadcast for partition in self._partitions.values() for broadcast in partition.broadcasts.values()]
 
+    @property
+    def _waiting(self) -> list[Broadcast]:
+        return [broadcast for broadcast in self._broadcasts if broadcast.listener and broadcast.listener.waiting]
+
     async def _read(self) -> None:
         """Fetch until there is nothing more for now, so that every record gets its turn in the next batch."""
         deadline = time.monotonic() + READ_AHEAD_S
         while time.monotonic() < deadline and sum(b.backlog.size for b in self._broadcasts) < SPOOL_BYTES:
-            fetched = await self._consumer.getmany(timeout_ms=10 if self._batch_is_due() else POLL_MS)
+            fetched = await self._consumer.getmany(timeout_ms=10 if self._waiting else POLL_MS)
             generation = self._generation
             async with self._lock:
                 if fetched and generation == self._generation:  # or else it is for an assignment that is gone
@@ -136,13 +142,19 @@ class TranscribeRole(ConsumerRebalanceListener):  # type: ignore[misc]
         return refused
 
     async def _adopt(self, place: TopicPartition, offset: int) -> None:
+        """Take up its live records now. One whose audio has expired from the topic would never be met otherwise."""
         noted = await asyncio.to_thread(self._store.call, "ZSCORE", self._store.index("offsets"), place.partition)
         committed = await self._consumer.committed(place)
-        self._partitions[place] = _Partition(suspect=float(noted or 0) < (committed or 0), next_offset=offset)
+        partition = _Partition(place.partition, suspect=float(noted or 0) < (committed or 0), next_offset=offset)
+        for id in await asyncio.to_thread(self._store.live_ids, place.partition):
+            await asyncio.to_thread(self._broadcast, partition, part_key(id))
+        self._partitions[place] = partition
 
     def _broadcast(self, partition: _Partition, key: str) -> Broadcast:
         if key not in partition.broadcasts:
-            broadcast = Broadcast(key, self._settings, self._store, self._transcriber, partition.suspect)
+            broadcast = Broadcast(
+                key, partition.number, self._settings, self._store, self._transcriber, partition.suspect
+            )
             if not broadcast.known and sum(not other.done for other in self._broadcasts) >= self._settings.max_records:
                 raise InputError(f"this worker has {self._settings.max_records} live records already")
             partition.broadcasts[key] = broadcast
@@ -159,17 +171,9 @@ class TranscribeRole(ConsumerRebalanceListener):  # type: ignore[misc]
         metrics.BEHIND.labels("transcribe").set(max(time.time() - oldest, 0))
         metrics.RECORDS.set(sum(not broadcast.done for broadcast in self._broadcasts))
 
-    def _batch_is_due(self) -> bool:
-        waiting = [b for b in self._broadcasts if b.listener and b.listener.waiting]
-        windows = sum(len(b.listener.windows) for b in waiting if b.listener)
-        if not windows:
-            self._idle_since = time.monotonic()
-            return bool(waiting)
-        hurried = any(b.ending or b.backlog.first for b in waiting)
-        return hurried or windows >= self._settings.batch or time.monotonic() - self._idle_since >= LINGER_S
-
     async def _advance(self) -> None:
-        waiting = sorted((b for b in self._broadcasts if b.listener and b.listener.waiting), key=lambda b: b.served)
+        """No window waits for a batch to fill. Under load, they gather while the last batch runs."""
+        waiting = sorted(self._waiting, key=lambda broadcast: broadcast.served)
         ready = await asyncio.to_thread(self._compute, waiting)  # 1
         fenced = await asyncio.to_thread(self._store_steps, ready)  # 2
         await self._publish(waiting)  # 3
@@ -180,7 +184,6 @@ class TranscribeRole(ConsumerRebalanceListener):  # type: ignore[misc]
                 if place in self._consumer.assignment():
                     self._consumer.seek(place, offset)
         await asyncio.to_thread(self._pull)
-        self._idle_since = time.monotonic()
 
     def _compute(self, broadcasts: Sequence[Broadcast]) -> list[tuple[Broadcast, list[Step]]]:
         """If a model throws, find the record that makes it, and fail that one alone."""
@@ -245,11 +248,18 @@ class TranscribeRole(ConsumerRebalanceListener):  # type: ignore[misc]
         """Time counts against a record only if Kafka answers, and all that had come by the last look is read."""
         elapsed = min(time.monotonic() - self._chores_at, 2 * CHORES_S)
         try:
-            ends = await asyncio.wait_for(self._consumer.end_offsets(list(self._partitions)), CHORES_S)
+            async with asyncio.timeout(CHORES_S):
+                # A position also moves past expired audio, and past a transactional producer's markers.
+                positions = {place: await self._consumer.position(place) for place in self._assigned}
+                ends = await self._consumer.end_offsets(self._assigned)
         except (KafkaError, TimeoutError):
             return
-        for place, partition in self._partitions.items():
-            caught_up, partition.last_end = partition.last_end <= partition.next_offset, ends[place]
+        for place, position in positions.items():
+            if place not in self._partitions:
+                await self._adopt(place, position)
+                await self._publish(self._broadcasts)
+            partition = self._partitions[place]
+            caught_up, partition.last_end = partition.last_end <= position, ends[place]
             for broadcast in partition.broadcasts.values() if caught_up else ():
                 broadcast.wait(elapsed)
 

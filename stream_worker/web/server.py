@@ -95,12 +95,12 @@ class Routes:
         record = self._record(request)
         if not (path := record.media()):
             raise web.HTTPNotFound(text="This record has no media.")
-        media = Media(path)  # so that a record cannot name just any file of this machine
+        media = Media(path, record.origin_s())  # so that a record cannot name just any file of this machine
         if "start" not in request.query:
             return web.FileResponse(path, headers={"Content-Type": "application/octet-stream"})
         start = _number(request, "start")
         end = _number(request, "end") or start + EXCERPT_S
-        file = self._scratch / f"{fingerprint(str(path), str(start), str(end))}{media.suffix}"
+        file = self._scratch / f"{fingerprint(str(path), str((media.origin_s, start, end)))}{media.suffix}"
         if not file.exists():
             for old in sorted(self._scratch.glob("[!.]*"), key=lambda cached: cached.stat().st_mtime)[:-CUT_FILES]:
                 old.unlink(missing_ok=True)

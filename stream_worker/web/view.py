@@ -21,5 +21,9 @@ def record_view(record: Record, result: Result, first: int = 0) -> dict[str, Any
         "first": first,
         "lines": [(u.start, u.end, u.speaker, u.text) for u in record.utterances(first, state.utterances)],
         "curves": list(record.curves()),
-        "media": None if not (media and media.exists()) else "recording" if media.is_dir() else "file",
+        "media": None
+        if not (media and media.exists())
+        else "pieces"
+        if media.is_dir() or record.origin_s()
+        else "file",
     }

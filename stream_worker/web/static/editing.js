@@ -154,7 +154,7 @@ $("keys").append(...Object.entries(COMMANDS).filter(([, [name]]) => name).map(([
 poll(() => inTurn(async () => {
   await update();
   if (page.view.media && player.hidden) {
-    [player.hidden, inPieces] = [false, page.view.media === "recording"];
+    [player.hidden, inPieces] = [false, page.view.media === "pieces"];
     if (!inPieces) player.src = `${api}/media`;
   }
 }), 1000);
