@@ -13,6 +13,7 @@ import baselines
 import numpy as np
 import typer
 
+from highlight_model.calibration import Reading
 from highlight_model.highlights import Highlight
 from highlight_model.labels import LabelledRecord, read_labels
 from highlight_model.metrics import Against, Prediction, Tally, figures, ious, references, tally, tally_spans
@@ -177,7 +178,8 @@ def _by_length(record: LabelledRecord, found: Prediction) -> Prediction:
     highlights = []
     for highlight in found.highlights:
         inside = [at for at, u in enumerate(record.transcript) if highlight.start <= u.start and u.end <= highlight.end]
-        moment, appeal = best_moment([record.transcript[at] for at in inside], 2 * lengths[inside])
+        readings = [Reading(cut=0, content=0, chapter=0, salience=2 * length) for length in lengths[inside]]
+        moment, appeal = best_moment([record.transcript[at] for at in inside], readings)
         highlights.append(highlight.model_copy(update={"moment": moment, "interest": appeal}))
     return Prediction(id=record.id, highlights=highlights, salience=lengths.tolist())
 

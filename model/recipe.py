@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
+import torch
 import typer
 from rich.progress import Progress
 
@@ -29,6 +30,7 @@ BOUNDARY_STEPS = {
     "typical_s": 40,
     "content_per_s": 0.03,
 }
+QUOTE_LOG_ODDS = 4.0
 PASSAGES = {"advert": 240, "greeting": 80, "housekeeping": 80, "goodbye": 60}
 
 
@@ -65,6 +67,15 @@ def training_records(folder: Path) -> list[LabelledRecord]:
     return [*labelled, *written_filler()]
 
 
+def lean_to_quotes(weights: Weights, encoder: SentenceEncoder) -> None:
+    """Real teasers come from two shows about software. Written sentences say what is quotable on any subject."""
+    lists = tomllib.loads(Path(__file__).with_name("quotes.toml").read_text("utf-8"))
+    quotable, plain = (
+        torch.tensor(encoder(lists[kind].splitlines())).float().mean(0) for kind in ("quotable", "plain")
+    )
+    weights.network.teaser.lean(QUOTE_LOG_ODDS * torch.nn.functional.normalize(quotable - plain, dim=0))
+
+
 def calibrate(weights: Weights, folder: Path, encoder: SentenceEncoder) -> Calibration:
     """On development records alone."""
     dev = {}
@@ -95,6 +106,7 @@ def main(folder: Path, out: Path) -> None:
     encoder = SentenceEncoder()
     with Progress() as progress:
         weights = train(training_records(folder), encoder, Schedule(), progress=progress)
+    lean_to_quotes(weights, encoder)
     replace(weights, calibration=calibrate(weights, folder, encoder)).save(out)
 
 

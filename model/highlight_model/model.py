@@ -53,7 +53,7 @@ class HighlightModel:
         start, end = utterances[0].start, utterances[-1].end
         calibration = self.weights.calibration
         confidence = sigmoid(np.dot(calibration.confidence, confidence_inputs(talk.utterances, talk.readings, span)))
-        moment, appeal = best_moment(utterances, [reading.salience for reading in readings])
+        moment, appeal = best_moment(utterances, readings)
         title, keywords = self.title(talk, span)
         return Highlight(
             id=id,

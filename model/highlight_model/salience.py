@@ -31,6 +31,10 @@ class TeaserHead(nn.Module):
         total, weight = functional.conv1d(torch.cat([own * mask, mask])[:, None], bell, padding=7)[:, 0].chunk(2)
         return GAIN * (OWN_SHARE * own + (1 - OWN_SHARE) * total / weight.clamp(min=1e-6)) + self.bias
 
+    def lean(self, direction: Tensor) -> None:
+        """Favour sentence vectors that point this way, by as many log-odds as it is long."""
+        self.weight[:TEXT_WIDTH] += direction / GAIN
+
     def fit(self, windows: Iterable[tuple[Inputs, Tensor]]) -> None:
         """Logistic regression on single windows and their targets, held near the present weights."""
         features, picked = map(

@@ -95,8 +95,7 @@ def with_interest(scored: Sequence[Scored], calibration: Calibration) -> Calibra
     appeals = []
     for one in scored:
         readings, spans = one.decode(calibration)
-        salience = [reading.salience for reading in readings]
-        appeals += [best_moment(one.record.transcript[a : b + 1], salience[a : b + 1])[1] for a, b in spans]
+        appeals += [best_moment(one.record.transcript[a : b + 1], readings[a : b + 1])[1] for a, b in spans]
     if len(appeals) < 50:  # too few to place a tenth
         return calibration
     quantiles = np.quantile(appeals, np.linspace(0, 1, 51)) + np.array([-2, *[0] * 49, 1])  # room beyond those seen
