@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/livepivot detect examples/show.opus
 
 test: install
-	$(BIN)/pytest -q -rs
+	$(BIN)/pytest -q -rs -n 2
 
 lint: install
 	$(BIN)/ruff check .
@@ -19,7 +19,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[test]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable '.[test]'
 	touch $@
 
 stack-up:

@@ -5,117 +5,127 @@ interviews from distinct offsets. The lag is how long a window of speech waited,
 """
 
 import asyncio
-import sys
-import tempfile
+import json
 import time
-import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
-
 import numpy as np
-import psutil
 import typer
+from aiokafka import AIOKafkaProducer
 from audio_sets import recordings
-from prometheus_client.parser import text_string_to_metric_families
+from loaded import Deployment, Workers, deployed, even_ids, until
 
-from deploy import stack
-from deployment import Deployment, private_servers, until
-from stream_worker.audio import RATE
+from stream_worker.audio import RATE, Samples
 from stream_worker.events import EVENT, Closed, Finalized
 from stream_worker.service import kafka
 from stream_worker.service.chunks import Chunk
 from stream_worker.steps import STEP, Heard
 
-RAMP_S = 30
+RAMP_S = 32
+SETTLED_S = 90  # from here to the first broadcast's end, the load is steady
+DRAIN_S = 30
 
 
-def stage_seconds(ports: list[int]) -> dict[str, float]:
-    totals: dict[str, float] = {}
-    for port in ports:
-        for family in text_string_to_metric_families(
-            urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read().decode()
-        ):
-            for sample in family.samples:
-                if sample.name == "livepivot_stage_seconds_sum":
-                    totals[sample.labels["stage"]] = totals.get(sample.labels["stage"], 0) + sample.value
-    return totals
+async def play(
+    producer: AIOKafkaProducer, topic: str, id: str, speech: Samples, offset: int, began: float, seconds: int
+) -> None:
+    for second in range(seconds):
+        await asyncio.sleep(began + second + 1 - time.time())
+        first = (offset + second * RATE) % (len(speech) - RATE)
+        end = "over" if second == seconds - 1 else None
+        chunk = Chunk(second * RATE, speech[first : first + RATE].tobytes(), end=end)
+        await kafka.publish(producer, topic, id.encode(), chunk.pcm, chunk.headers())
 
 
-def main_thread_cpu(process: psutil.Process) -> float:
-    """The event loop, on which all Kafka traffic runs."""
-    return next(thread.user_time + thread.system_time for thread in process.threads() if thread.id == process.pid)
-
-
-async def trial(site: Deployment, speech: np.ndarray, load: int, workers: int, seconds: int) -> dict[str, float]:
-    ports = [stack.free_port() for _ in range(workers)]
-    processes = [psutil.Process(site.worker(real=True, metrics_port=port).pid) for port in ports]
-    await until(lambda: site.log().count("is running") == workers)
-    await asyncio.sleep(4)
-    # Ids that fall evenly on the partitions, as they do at scale.
-    names = (f"b{n}" for n in range(100_000))
-    count = site.settings.partitions
-    ids = [next(id for id in names if kafka.partition_of("", id, count).partition == n % count) for n in range(load)]
-    before = [(sum(p.cpu_times()[:2]), main_thread_cpu(p)) for p in processes]
-    began = {id: time.time() + RAMP_S * n / load for n, id in enumerate(ids)}
-
-    async def play(producer: object, number: int, id: str) -> None:
-        for second in range(seconds + 1):
-            await asyncio.sleep(began[id] + min(second + 1, seconds) - time.time())
-            first = (number * len(speech) // load + second * RATE) % (len(speech) - RATE)
-            chunk = (
-                Chunk(second * RATE, speech[first : first + RATE].tobytes())
-                if second < seconds
-                else Chunk(second * RATE, end="over")
-            )
-            await kafka.publish(producer, site.topics.audio, id.encode(), chunk.pcm, chunk.headers())
-
-    async with kafka.producer(site.settings) as producer:
-        await asyncio.gather(*(play(producer, number, id) for number, id in enumerate(ids)))
-    memory_mb = sum(process.memory_info().rss for process in processes) / 2**20
-    await until(lambda: all(site.store.record(id).state().status != "live" for id in ids), 600)
-    cpu_s, loop_s = np.sum([(sum(p.cpu_times()[:2]), main_thread_cpu(p)) for p in processes], 0) - np.sum(before, 0)
-    stages = stage_seconds(ports)
-
+async def delays(site: Deployment, began: dict[str, float], seconds: int) -> dict[str, float]:
     lags, stored, closed, finalized = [], [], [], []
     for message in await site.messages(site.topics.steps):
         step, at_s = STEP.validate_json(message.value), message.timestamp / 1000 - began[message.key.decode()]
-        if isinstance(step, Heard) and step.utterances:
-            lags += [(step.position, at_s - step.position)] * (step.position < seconds - 1)
+        if isinstance(step, Heard) and step.utterances and step.position < seconds:
+            lags.append((int(3 * step.position / seconds), at_s - step.position))
             stored += [at_s - utterance.end for utterance in step.utterances]
     for message in await site.messages(site.topics.events):
         event, at_s = EVENT.validate_json(message.value), message.timestamp / 1000 - began[message.key.decode()]
-        closed += (
-            [at_s - event.data.highlight.end] if isinstance(event, Closed) and event.data.position < seconds - 1 else []
-        )
-        finalized += [at_s - seconds] if isinstance(event, Finalized) else []
-    thirds = [np.median([lag for at, lag in lags if int(3 * at / seconds) == third]) for third in (1, 2)]
-    redis_bytes = sum(
-        site.store.redis.memory_usage(key, samples=0) for key in site.store.redis.keys(f"{site.settings.prefix}:*")
-    )
+        if isinstance(event, Closed) and event.data.position < seconds:
+            closed.append(at_s - event.data.highlight.end)
+        elif isinstance(event, Finalized):
+            finalized.append(at_s - seconds)
     return {
-        "broadcasts": load,
-        "lag, middle third": thirds[0],
-        "lag, last third": thirds[1],
+        "lag, middle third": np.median([lag for third, lag in lags if third == 1] or np.nan),
+        "lag, last third": np.median([lag for third, lag in lags if third == 2] or np.nan),
         "stored, 95th": np.percentile(stored, 95),
-        "closed, median": np.median(closed or [np.nan]),
-        "finalized, median": np.median(finalized),
-        "audio s per worker CPU s": load * seconds / cpu_s,
-        "transport and storage %": 100 * (loop_s + stages["receive"] + stages["store"]) / cpu_s,
+        "closed, median": np.median(closed or np.nan),
+        "closed, count": len(closed),
+        "finalized, longest": max(finalized) if len(finalized) == len(began) else np.nan,
+    }
+
+
+async def trial(site: Deployment, speech: Samples, load: int, count: int, seconds: int) -> dict[str, float]:
+    workers = Workers(site, "all", count)
+    await workers.ready()
+    began = {id: time.time() + RAMP_S * n / load for n, id in enumerate(even_ids(load))}
+    async with kafka.producer(site.settings) as producer:
+        playing = asyncio.gather(
+            *(
+                play(producer, site.topics.audio, id, speech, n * len(speech) // load, at, seconds)
+                for n, (id, at) in enumerate(began.items())
+            )
+        )
+        await asyncio.sleep(SETTLED_S)
+        before = workers.totals()
+        await asyncio.sleep(seconds - SETTLED_S)
+        spent, memory_mb = workers.totals() - before, workers.memory_mb()
+        await playing
+    store = site.store
+    with suppress(AssertionError):  # an overloaded worker is not waited for
+        await until(lambda: store.call("ZCARD", store.index("ended")) == load, DRAIN_S)
+    redis_bytes = sum(store.redis.memory_usage(key, samples=0) for key in store.redis.scan_iter())
+    return {
+        "workers": count,
+        "broadcasts": load,
+        "carried": spent["audio"] / (seconds - SETTLED_S),
+        **await delays(site, began, seconds),
+        "worker cores": spent["cpu"] / (seconds - SETTLED_S),
+        "transport and storage %": 100 * (spent["loop"] + spent["receive"] + spent["store"]) / spent["cpu"],
         "worker MB": memory_mb,
         "Redis MB per hour": redis_bytes / 2**20 * 3600 / (load * seconds),
     }
 
 
-def main(audio: Path, loads: list[int], workers: int = 2, seconds: int = 300, max_wait: float = 45) -> None:
+def draw(rows: list[dict[str, float]], file: Path) -> None:
+    from matplotlib import pyplot
+
+    figure, axes = pyplot.subplots(figsize=(6, 3.2), layout="constrained")
+    lines = {
+        "closed, median": "highlight's end to closed, median",
+        "stored, 95th": "spoken to stored, 95th percentile",
+        "lag, last third": "window cut to stored, median",
+    }
+    for name, label in lines.items():
+        axes.plot([row["broadcasts"] for row in rows], [row[name] for row in rows], "o-", label=label)
+    axes.set(xlabel="Live broadcasts", ylabel="Seconds", ylim=0)
+    axes.legend()
+    figure.savefig(file, dpi=110)
+
+
+def main(
+    audio: Path,
+    loads: list[int],
+    workers: int = 2,
+    seconds: int = 300,
+    asr_model: str = "openai/whisper-base",
+    speaker_model: str = "builtin",
+    plot: Path | None = None,
+) -> None:
     speech = np.concatenate([recording.samples for recording in recordings(audio / "osce-interviews")])
-    with tempfile.TemporaryDirectory() as folder, private_servers(Path(folder)) as (_, addresses):
-        for load in loads:
-            (logs := Path(folder, str(load))).mkdir()
-            with Deployment(logs, **addresses, prefix=f"load{load}", partitions=12, max_wait=max_wait) as site:
-                found = asyncio.run(trial(site, speech, load, workers, seconds))
-            print({name: round(float(value), 1) for name, value in found.items()}, flush=True)
+    rows = []
+    for load in loads:
+        with deployed(asr_model=asr_model, speaker_model=speaker_model) as site:
+            rows.append(asyncio.run(trial(site, speech, load, workers, seconds)))
+        print(json.dumps({name: round(float(value), 2) for name, value in rows[-1].items()}), flush=True)
+    if plot:
+        draw(rows, plot)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,9 @@
-"""Wall time of what users call: python benchmarks/commands.py TRANSCRIPTS_FOLDER"""
+"""Wall time and peak memory of what users call: python benchmarks/commands.py AUDIO_FOLDER TRANSCRIPTS_FOLDER
 
+The inputs last a minute, an hour and ten hours: FLEURS sentences over and over, and test transcripts end to end.
+"""
+
+import asyncio
 import json
 import subprocess
 import sys
@@ -7,68 +11,106 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
-
 import numpy as np
+import psutil
 import typer
+from audio_sets import read
+from loaded import deployed
 from playwright.sync_api import sync_playwright
 
 from deploy import stack
 from highlight_model.labels import read_labels
 from media import SHOW, write_media
+from stream_worker.audio import RATE
 from stream_worker.clips.cutting import Media, cut
 from test_review import serving
 
 LENGTHS_S = (60, 3600, 36_000)
+API = "import sys, stream_worker; list(stream_worker.Livepivot().detect(sys.argv[1]))"
 
 
-def timed(*arguments: object, first_line: bool = False) -> str:
+def livepivot(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", "stream_worker", *map(str, arguments)]
+
+
+def cost(command: list[str]) -> str:
+    """Memory is sampled, since a child's own count of its peak starts at its parent's."""
+    began, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.02)
+    assert process.returncode == 0, command
+    return f"{time.perf_counter() - began:.1f} s, {peak / 2**20:.0f} MB"
+
+
+def first_line(command: list[str]) -> str:
     began = time.perf_counter()
-    command = [sys.executable, "-m", "stream_worker", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE if first_line else subprocess.DEVNULL)
-    if first_line:
-        process.stdout.readline()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        assert process.stdout.readline()
         process.kill()
-    assert process.wait() == 0 or first_line
     return f"{time.perf_counter() - began:.2f} s"
 
 
-def main(transcripts: Path) -> None:
-    print("--help:", timed("--help"))
-    print("first utterance:", timed("transcribe", SHOW, "--speaker-model", "builtin", first_line=True))
-    print("first event:", timed("detect", SHOW, "--json", "--speaker-model", "builtin", first_line=True))
+def row(name: str, cells: list[str]) -> None:
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def on_transcripts(transcripts: Path, scratch: Path) -> None:
     lines, now = [], 0.0
     for record in read_labels(transcripts / "optech.jsonl.gz", "test"):
-        lines += [
-            {"start": now + u.start, "end": now + u.end, "text": u.text, "speaker": u.speaker}
-            for u in record.transcript
-        ]
+        lines += [u.model_dump() | {"start": now + u.start, "end": now + u.end} for u in record.transcript]
         now = lines[-1]["end"]
-    with tempfile.TemporaryDirectory() as scratch:
-        for length_s in LENGTHS_S:
-            source, record = Path(scratch, f"{length_s}.jsonl"), Path(scratch, str(length_s))
-            source.write_text("\n".join(json.dumps(line) for line in lines if line["end"] < length_s))
-            for command in (
-                ["detect", source, "--out", record],
-                ["decode", record],
-                ["export", record, "--format", "html"],
-            ):
-                print(f"{command[0]}, {length_s} s of transcript:", timed(*command), flush=True)
-        with serving(scratch) as url, sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=stack.program("chromium")).new_page()
-            page.goto(url)
-            for length_s in LENGTHS_S:
-                began = time.perf_counter()
-                page.goto(f"{url}/records/{length_s}")
-                page.locator("#transcript p").first.wait_for()
-                print(f"the page, {length_s} s: {time.perf_counter() - began:.2f} s")
-        sound = np.zeros(3 * 3600 * 16_000, np.int16)
-        media = Media(write_media(Path(scratch, "long.mkv"), sound, fps=1, codec="pcm_s16le"))
-        for start_s in (33, 3 * 3600 - 207):
+    records = [scratch / str(length_s) for length_s in LENGTHS_S]
+    for length_s, record in zip(LENGTHS_S, records, strict=True):
+        record.with_suffix(".jsonl").write_text("\n".join(json.dumps(u) for u in lines if u["end"] < length_s))
+    row("`detect`, transcript", [cost(livepivot("detect", f"{one}.jsonl", "--out", one)) for one in records])
+    row("`Livepivot.detect`, transcript", [cost([sys.executable, "-c", API, f"{one}.jsonl"]) for one in records])
+    for command in ("decode", "records show", "export --format srt", "export --format html"):
+        row(f"`{command}`", [cost(livepivot(*command.split(), one)) for one in records])
+    with serving(scratch) as url, sync_playwright() as playwright:
+        page, cells = playwright.chromium.launch(executable_path=stack.program("chromium")).new_page(), []
+        page.goto(url)
+        for record in records:
             began = time.perf_counter()
-            cut(media, start_s, start_s + 60, Path(scratch, "clip.mp4"))
-            print(f"cutting 60 s at {start_s} s: {time.perf_counter() - began:.2f} s")
+            page.goto(f"{url}/records/{record.name}")
+            page.locator("#transcript p").first.wait_for()
+            cells.append(f"{time.perf_counter() - began:.2f} s")
+        row("Opening the page", cells)
+
+
+def on_audio(audio: Path, scratch: Path) -> None:
+    folder = audio / "fleurs-5lang"
+    entries = map(json.loads, (folder / "manifest.jsonl").read_text("utf-8").splitlines())
+    speech = np.concatenate([read(folder / entry["audio"]) for entry in entries if entry["language"] == "en"])
+    files = [write_media(scratch / f"{s}.flac", np.resize(speech, s * RATE), codec="flac") for s in LENGTHS_S]
+    row("`transcribe`", [cost(livepivot("transcribe", file)) for file in files[:2]] + [""])
+    row("`detect`, audio", [cost(livepivot("detect", file, "--out", f"{file}.record")) for file in files])
+    clips = ("--moments", "--top", 3, "--out")
+    row("`clips --moments --top 3`", [cost(livepivot("clips", f"{f}.record", *clips, f"{f}.clips")) for f in files])
+    with deployed() as site:
+        asyncio.run(site.send())
+        servers = ("--kafka", site.given["kafka"], "--redis", site.given["redis"])
+        row("`attach`", [cost(livepivot("attach", file, *servers)) for file in files])
+
+
+def late_cut(scratch: Path) -> None:
+    sound = np.zeros(3 * 3600 * RATE, np.int16)
+    media = Media(write_media(scratch / "long.mkv", sound, fps=1, codec="pcm_s16le"))
+    for start_s in (33, 3 * 3600 - 207):
+        began = time.perf_counter()
+        cut(media, start_s, start_s + 60, scratch / "clip.mp4")
+        print(f"cutting 60 s of video at {start_s} s: {time.perf_counter() - began:.2f} s")
+
+
+def main(audio: Path, transcripts: Path) -> None:
+    print("--help:", first_line(livepivot("--help")))
+    print("transcribe, first utterance:", first_line(livepivot("transcribe", SHOW)))
+    print("detect, first event:", first_line(livepivot("detect", SHOW, "--json")))
+    with tempfile.TemporaryDirectory() as scratch:
+        on_transcripts(transcripts, Path(scratch))
+        late_cut(Path(scratch))
+        on_audio(audio, Path(scratch))
 
 
 if __name__ == "__main__":

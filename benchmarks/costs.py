@@ -1,11 +1,8 @@
 """What the highlight model costs on one core, text encoder aside: python benchmarks/costs.py TRANSCRIPTS_FOLDER"""
 
-import os
 import time
 from itertools import cycle, islice
 from pathlib import Path
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 import psutil

@@ -7,21 +7,18 @@ with real speech they may differ, and then each record must have one final resul
 import asyncio
 import random
 import signal
-import sys
 import tempfile
 import time
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
-
 import typer
 from audio_sets import read
+from loaded import PARTITIONS, deployed, even_ids
 
 import scripted
-from deployment import Deployment, chunks, interleaved, private_servers, undisturbed
+from deployment import Deployment, chunks, interleaved, private_servers, undisturbed, until
 from highlight_model.weights import Weights
 from highlight_model.words import words
 from stream_worker import Livepivot
@@ -55,6 +52,18 @@ async def disturb(site: Deployment, servers: dict, count: int, seed: int, real: 
                 start()
     start()
     return done
+
+
+async def takeover_s(site: Deployment) -> float:
+    """From the freezing of one of two workers until every record has moved on."""
+    ids, workers = even_ids(PARTITIONS), [site.worker(), site.worker()]
+    await until(lambda: site.log().count("is running") == 2)
+    await asyncio.sleep(5)
+    workers[0].send_signal(signal.SIGSTOP)
+    began = time.monotonic()
+    await site.send(*interleaved(*(chunks(id, scripted.speech("code1.")) for id in ids)))
+    await until(lambda: site.store.call("ZCARD", site.store.index("ended")) == len(ids))
+    return time.monotonic() - began
 
 
 async def run(folder: Path, faults: int, records: int, seed: int, speech: Path | None, other_weights: bool) -> None:
@@ -97,6 +106,8 @@ async def run(folder: Path, faults: int, records: int, seed: int, speech: Path |
 def main(
     faults: int = 50, records: int = 12, seed: int = 0, speech: Path | None = None, other_weights: bool = False
 ) -> None:
+    with deployed() as site:
+        print(f"takeover: {asyncio.run(takeover_s(site)):.1f} s")
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(run(Path(folder), faults, records, seed, speech, other_weights))
 

@@ -1,7 +1,6 @@
 """Speaker labels, non-speech, and the cost of `detect`: python benchmarks/speakers.py AUDIO_FOLDER"""
 
 import difflib
-import os
 import resource
 import sys
 import tempfile
@@ -9,7 +8,6 @@ import time
 from collections import Counter
 from pathlib import Path
 
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import numpy as np

@@ -6,6 +6,7 @@ The tests start their own servers through the same classes. It needs only the st
 """
 
 import base64
+import fcntl
 import os
 import shutil
 import signal
@@ -14,12 +15,14 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 HOME = HERE.parent / ".stack"
 JARS, CONDA = HOME / "jars", HOME / "conda"
+JAVA_OPTIONS = "-Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.defaultLogLevel=warn".split()
 PACKAGES = {  # program: its Debian package, its conda-forge package
     "java": ("default-jre-headless", "openjdk>=17"),
     "mvn": ("maven", "maven"),
@@ -46,6 +49,15 @@ def run(*command: str | Path) -> None:
         raise Unavailable(f"`{command[0]} {command[1]}` failed: {(done.stdout + done.stderr)[-600:]}")
 
 
+@contextmanager
+def installing() -> Iterator[None]:
+    """One process at a time, since tests run side by side."""
+    with Path(__file__).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@installing()
 def program(name: str) -> str:
     """From PATH, or else installed: by apt-get as root, or from conda-forge under the checkout."""
     debian, forge = PACKAGES[name]
@@ -66,22 +78,16 @@ def java(main: str, *arguments: str | Path) -> list[str | Path]:
     """The command that runs one of Kafka's classes. Maven fetches the jars on first use."""
     runtime = program("java")
     if not JARS.exists():
-        draft = JARS.with_suffix(".part")
-        pom = HERE / "kafka" / "pom.xml"
-        run(program("mvn"), "-q", "-B", "-f", pom, "dependency:copy-dependencies", f"-DoutputDirectory={draft}")
+        _fetch_jars(program("mvn"))
+    return [runtime, *JAVA_OPTIONS, "-cp", f"{JARS}/*", main, *arguments]
+
+
+@installing()
+def _fetch_jars(maven: str) -> None:
+    if not JARS.exists():
+        draft, pom = JARS.with_suffix(".part"), HERE / "kafka" / "pom.xml"
+        run(maven, "-q", "-B", "-f", pom, "dependency:copy-dependencies", f"-DoutputDirectory={draft}")
         draft.rename(JARS)
-    quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
-    return [
-        runtime,
-        "-Xmx512m",
-        "-XX:+UseSerialGC",
-        "-XX:TieredStopAtLevel=1",
-        quiet,
-        "-cp",
-        f"{JARS}/*",
-        main,
-        *arguments,
-    ]
 
 
 def free_port() -> int:

@@ -6,8 +6,6 @@ import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
-
 import pytest
 from hypothesis import settings as hypothesis_settings
 

@@ -75,8 +75,10 @@ def test_padded_clips_match_their_subtitles(fake, video, tmp_path):
     with av.open(clip["file"]) as file:
         length_s = file.duration / av.time_base
     cues = pysubs2.load(clip["subtitles"])
-    assert length_s == pytest.approx(best.moment.end - best.moment.start + 4, abs=0.45)
-    assert next(cue.start / 1000 for cue in cues if best.moment.text.startswith(cue.text)) == pytest.approx(2, abs=0.21)
+    start, end = max(best.moment.start - 2, 0), min(best.moment.end + 2, last.data.duration)
+    first_cue = next(cue for cue in cues if best.moment.text.startswith(cue.text))
+    assert length_s == pytest.approx(end - start, abs=0.45)
+    assert first_cue.start / 1000 == pytest.approx(best.moment.start - start, abs=0.21)
     assert cues[-1].end / 1000 <= length_s + 0.001
     assert "exists already" in cli(*arguments, status=1).stderr
 

@@ -72,7 +72,7 @@ async def test_other_clients_produce_and_consume(site, tmp_path):
         assert not table.execute("SELECT * FROM highlights").fetchall()
 
 
-async def test_tls_sasl_and_passwords_from_files(tmp_path):
+async def test_tls_sasl_passwords_from_files_and_no_right_to_create_topics(tmp_path):
     key, certificate, secrets = tmp_path / "key.pem", tmp_path / "certificate.pem", tmp_path / "secrets"
     subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
     stack.run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate, *subject)
@@ -89,6 +89,8 @@ async def test_tls_sasl_and_passwords_from_files(tmp_path):
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": f"{module}.plain.PlainLoginModule required user_ann=hunter2;",
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{module}.scram.ScramLoginModule required;",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS",
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": str(tmp_path / "both.pem"),
     }
@@ -104,6 +106,10 @@ async def test_tls_sasl_and_passwords_from_files(tmp_path):
         env = {f"LIVEPIVOT_{name.upper()}": str(value) for name, value in secured.items()} | {
             "LIVEPIVOT_SECRETS": str(secrets)
         }
+        for right in ("Read --topic * --group *", "Write --topic *"):
+            grant = f"--bootstrap-server {broker.address} --add --allow-principal User:ann --operation {right}"
+            stack.run(*stack.java("org.apache.kafka.tools.AclCommand", *grant.split()))
+        assert "cannot be created" in cli("worker", env=site.env | env, status=1).stderr
         await site.send()
         for mechanism in ("PLAIN", "SCRAM-SHA-512"):
             worker = site.worker(**secured, secrets=secrets, kafka_mechanism=mechanism)
@@ -111,7 +117,8 @@ async def test_tls_sasl_and_passwords_from_files(tmp_path):
             assert (await site.events(mechanism))[-1].data.highlights
             worker.terminate()
             assert worker.wait() == 0
-        assert "FAIL" not in cli("doctor", env=site.env | env).stdout
+        checks = cli("doctor", "--json", env=site.env | env).stdout.splitlines()
+        assert [json.loads(check)["problems"] for check in checks] == [[]] * 5
         refused = cli("events", env=site.env | env | {"LIVEPIVOT_KAFKA_PASSWORD": "hunter3"}, status=1)
         assert "hunter" not in refused.stderr + site.log()
 

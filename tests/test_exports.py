@@ -98,7 +98,7 @@ def test_an_edit_list_is_right_to_the_frame_after_two_hours(record, tmp_path, fp
     result = reviewed(record)
     result.highlights[0].start, result.highlights[0].end, result.duration = 7200.4, 7390.1, 8000
     video = write_media(tmp_path / "a b.mp4", counting_tone(0, 2), fps=fps)
-    clip = next(iter(otio.adapters.read_from_string(timeline("show", result, video)).find_clips()))
+    clip = next(iter(otio.adapters.read_from_string(timeline("show", result, video, 0)).find_clips()))
     span = clip.source_range
     assert (span.start_time.to_seconds(), span.end_time_exclusive().to_seconds()) == pytest.approx(
         (7200.4, 7390.1), abs=float(1 / fps)

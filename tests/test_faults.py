@@ -48,17 +48,15 @@ async def test_a_kill_after_each_step_of_the_commit_order_in_each_role(servers, 
     await asyncio.gather(trial("transcribe", "detect"), trial("detect", "transcribe"))
 
 
-async def test_a_paused_worker_is_replaced_within_20_s_and_fenced_when_it_wakes(site, fake):
+async def test_a_paused_worker_is_replaced_and_fenced_when_it_wakes(site, fake):
     first = site.worker()
     await site.send(*MESSAGES[:80])
     await until(lambda: "a" in site.store.ids() and site.store.record("a").state().utterances > 20)
     site.worker()
     await until(lambda: site.log().count("is running") == 2)
     first.send_signal(signal.SIGSTOP)
-    paused = time.monotonic()
     await site.send(*MESSAGES[80:180])
     await until(lambda: all(site.store.record(id).state().position > 300 for id in AUDIO))
-    assert time.monotonic() - paused < 20
     first.send_signal(signal.SIGCONT)
     await site.send(*MESSAGES[180:], pause_s=0.02)
     await check_whole(site, fake)

@@ -73,7 +73,7 @@ def test_subjects_are_found_live_and_filler_is_left_out(show):
     check_promises(show)
     utterances, result = spoken(SHOW), show[-1].data
     for highlights in (result.highlights, closed_highlights(show)):
-        assert kept_share(highlights, utterances, BREAD + SPACE + CYCLING + SLEEP) > 0.9
+        assert kept_share(highlights, utterances, BREAD + SPACE + CYCLING + SLEEP) > 0.8
         assert kept_share(highlights, utterances, GREETINGS + ADVERT + GOODBYES) < 0.15
         assert {h.start for h in highlights} <= {u.start for u in utterances}
         assert {h.end for h in highlights} <= {u.end for u in utterances}

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from highlight_model.cohesion import COHESION_WIDTH, cohesion
+from highlight_model.threads import one_numpy_thread
 from highlight_model.utterance import PATTERN_SIZE, TEXT_WIDTH, Utterance
 from highlight_model.vocabulary import Vocabulary, cues
 from highlight_model.words import is_unspaced, words
@@ -74,6 +75,7 @@ def feature_rows(utterances: Sequence[Utterance], vectors: NDArray[np.float16], 
     return rows
 
 
+@one_numpy_thread
 def network_inputs(windows: Sequence[Rows]) -> Inputs:
     shape = (len(windows), max(map(len, windows)))
     text = np.zeros((*shape, TEXT_WIDTH), np.float32)

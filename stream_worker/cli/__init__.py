@@ -28,7 +28,6 @@ QUIET_LIBRARIES = {
     "HF_HUB_VERBOSITY": "error",
     "TRANSFORMERS_VERBOSITY": "error",
     "TOKENIZERS_PARALLELISM": "false",
-    "OPENBLAS_NUM_THREADS": "1",  # NumPy's arrays are small here, and its idle threads spin
 }
 
 

@@ -2,6 +2,7 @@ import asyncio
 from collections.abc import Callable
 
 import typer
+from pydantic_core import to_json
 
 from highlight_model.errors import LivepivotError
 from stream_worker.cli import options
@@ -9,7 +10,7 @@ from stream_worker.settings import Settings
 
 
 @options.with_settings("asr_model", "speaker_model", *options.MODEL, *options.SERVERS)
-def command(settings: Settings) -> None:
+def command(settings: Settings, json: options.Json = False) -> None:
     """Says what to do about each problem, and exits with 1 if there is any."""
     from stream_worker.api import Livepivot
     from stream_worker.devices import check_device
@@ -30,6 +31,7 @@ def command(settings: Settings) -> None:
             problems = found if isinstance(found := check(), list) else []
         except LivepivotError as error:
             problems = [str(error)]
-        typer.echo("\n".join([f"{'FAIL' if problems else 'ok':5}{name}", *(f"     {problem}" for problem in problems)]))
+        lines = [f"{'FAIL' if problems else 'ok':5}{name}", *(f"     {problem}" for problem in problems)]
+        typer.echo(to_json({"check": name, "problems": problems}) if json else "\n".join(lines))
         healthy &= not problems
     raise typer.Exit(0 if healthy else 1)

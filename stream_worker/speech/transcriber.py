@@ -7,6 +7,7 @@ from itertools import chain, groupby, islice, zip_longest
 
 import numpy as np
 
+from highlight_model.threads import one_numpy_thread
 from highlight_model.utterance import Utterance
 from stream_worker.audio import RATE, Audio, Samples, seconds
 from stream_worker.devices import check_device
@@ -105,6 +106,7 @@ class Transcriber:
     def resume(self, state: SpeechState) -> Listener:
         return Listener(state, WindowCutter(self._detector, self._settings.max_wait, state.scan))
 
+    @one_numpy_thread
     def advance(self, listeners: Sequence[Listener]) -> list[list[Step]]:
         """Decode one batch, taking windows from the records in turn. Gives each record's steps that are now ready.
 
