@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import confluent_kafka
 import jsonschema
 import pytest
 import typer
@@ -70,6 +71,23 @@ async def test_other_clients_produce_and_consume(site, tmp_path):
         for event in [events[-1], *events]:
             consumer.apply(table, event)
         assert not table.execute("SELECT * FROM highlights").fetchall()
+
+
+async def test_compressed_and_transactional_producers_are_understood(site):
+    await site.send()
+    site.worker(idle_end=2)
+    codecs = ("gzip", "snappy", "lz4", "zstd")
+    for codec in codecs:
+        options = {"compression.type": codec, "transactional.id": f"{site.settings.prefix}-{codec}"}
+        producer = confluent_kafka.Producer({"bootstrap.servers": site.settings.kafka} | options)
+        producer.init_transactions()
+        producer.begin_transaction()
+        for id, chunk in chunks(codec, speech("code1."), end=None):
+            producer.produce(site.topics.audio, chunk.pcm, id, headers=chunk.headers())
+        producer.commit_transaction()
+    for codec in codecs:
+        assert "no audio arrived" in (await site.events(codec))[-1].data.reason
+        assert [utterance.text for utterance in site.store.record(codec).utterances()] == ["code1."]
 
 
 async def test_tls_sasl_passwords_from_files_and_no_right_to_create_topics(tmp_path):

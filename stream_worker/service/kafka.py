@@ -78,6 +78,8 @@ async def connected(client: Any, settings: Settings) -> AsyncIterator[Any]:
                 "or start a local one with `make stack-up`"
             ) from error
         yield client
+    except KafkaError as error:  # such as a missing right to a topic or a group
+        raise ServiceError(f"Kafka at {settings.kafka} refused: {summary(error)}") from error
     finally:
         with suppress(TimeoutError):  # a producer waits for unsent messages, however long the broker is away
             async with asyncio.timeout(5):
