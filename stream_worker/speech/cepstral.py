@@ -14,7 +14,7 @@ from stream_worker.speech.pattern import mel_filters, power_spectra
 SPREAD = np.array([7.5, 3, 3.2, 2.3, 1.8, 2.1, 1.6, 1.3, 1.5, 1.3, 1.2, 1.1, 1.1, 1, 0.9, 0.9, 0.9, 0.7, 0.8, 0.3])
 SIZE = len(SPREAD)
 PRIOR_S = 4.0  # SPREAD counts as this much speech
-SAME_VOICE = 3.0  # the squared Mahalanobis distance that one voice may show between long samples
+SAME_VOICE = 3.5  # the squared Mahalanobis distance that one voice may show between long samples
 SHORT_SAMPLE = 2.0  # and this more, over the seconds of each sample
 LAGS = slice(40, 230)  # pitch from 400 Hz down to 70
 

@@ -47,9 +47,10 @@ class Ecapa:
         excerpts = [
             np.concatenate([phrases[at] for at in longest_first if groups[at] == n]) for n in range(len(numbers))
         ]
-        with torch.inference_mode():
+        halved = torch.cpu._is_avx512_bf16_supported()  # twice as quick where it is native, and slower elsewhere
+        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=halved):
             batch = torch.from_numpy(wave(np.stack([np.resize(excerpt, EXCERPT) for excerpt in excerpts])))
-            vectors = torch.nn.functional.normalize(self._model.encode_batch(batch)[:, 0], dim=1).cpu().numpy()
+            vectors = torch.nn.functional.normalize(self._model.encode_batch(batch)[:, 0].float(), dim=1).cpu().numpy()
         return Prints(vectors[groups], rough.seconds)
 
     def mismatch(self, ours: Prints, theirs: Prints) -> NDArray[np.float64]:

@@ -15,7 +15,7 @@ from stream_worker.speech.sentences import Phrase
 from stream_worker.speech.state import Voices
 
 ECAPA = "speechbrain/spkrec-ecapa-voxceleb"
-FOUNDING_S = 3.0  # of speech in one window, for a new speaker
+FOUNDING_S = 4.0  # of speech in one window, for a new speaker
 MEMORY_S = 120.0  # a speaker's mean weighs no more than this, so it can drift with the voice
 STAY = 0.1  # how much worse the previous speaker may fit a phrase that follows without a pause
 FOLLOWS = RATE // 2
