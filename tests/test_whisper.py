@@ -82,6 +82,14 @@ def test_the_last_word_is_heard_when_the_audio_stops_on_it(real, opening):
     assert sum(same) >= 4  # out of context, Whisper may mishear one
 
 
+def test_a_faint_voice_beside_a_loud_one_is_heard(real, opening):
+    sentences = [u for u in opening if u.end - u.start > 2][:8]
+    pieces = [np.append(excerpt(u.start, u.end), silence(0.6)) // (1, 150)[at % 2] for at, u in enumerate(sentences)]
+    spoken = words(" ".join(u.text for u in heard(real.transcriber, np.concatenate(pieces))))
+    faint = words(" ".join(u.text for u in sentences[1::2]))
+    assert np.mean([word in spoken for word in faint]) > 0.6
+
+
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_silence_noise_and_music_give_no_words(real, language):
     noise = np.random.default_rng(0).normal(0, 200, 60 * RATE).astype(np.int16)

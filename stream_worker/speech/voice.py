@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_worker.audio import FRAME, Wave
+from stream_worker.speech.levels import levelled
 
 CONTEXT = 64  # samples before each frame that the model also reads
 
@@ -22,6 +23,7 @@ class Silero:
         self._session = get_vad_model().session  # the wrapper around it forgets between calls
 
     def __call__(self, audio: Wave, memory: bytes) -> tuple[NDArray[np.float32], bytes]:
+        audio = levelled(audio)
         kept = np.frombuffer(memory, np.float32) if memory else np.zeros(256 + CONTEXT, np.float32)
         h, c = kept[:256].reshape(2, 1, 1, 128)
         frames = np.lib.stride_tricks.sliding_window_view(np.append(kept[256:], audio), CONTEXT + FRAME)[::FRAME]

@@ -22,6 +22,7 @@ from highlight_model.errors import ModelError, summary
 from highlight_model.words import UNSPACED
 from stream_worker.audio import FRAME, FRAMES_PER_S, RATE, WINDOW_S, Samples, wave
 from stream_worker.speech.encoder import ENCODER_FOLDER, FastEncoder
+from stream_worker.speech.levels import levelled
 from stream_worker.speech.recognition import Recognition, Request, Word, without_loops
 
 HOP, FFT = 160, 400  # of Whisper's spectrogram
@@ -74,7 +75,8 @@ class Whisper:
 
     def _spectrogram(self, samples: Samples) -> NDArray[np.float32]:
         """faster-whisper's, in single precision throughout, which is several times quicker."""
-        padded = np.pad(np.pad(wave(samples), (0, WINDOW_S * RATE - len(samples))), FFT // 2, mode="reflect")
+        padded = np.pad(levelled(wave(samples)), (0, WINDOW_S * RATE - len(samples)))
+        padded = np.pad(padded, FFT // 2, mode="reflect")
         frames = np.lib.stride_tricks.sliding_window_view(padded, FFT)[:-1:HOP]
         spectrum = scipy.fft.rfft(frames * np.hanning(FFT + 1)[:-1].astype(np.float32))
         power = self._whisper.feature_extractor.mel_filters @ (spectrum.real**2 + spectrum.imag**2).T
