@@ -121,7 +121,7 @@ def test_an_advert_on_another_clock_keeps_later_times_true_to_the_recording(tmp_
     assert (numbers[0], numbers[-1]) == pytest.approx((8 * 25, 10 * 25), abs=8)
 
 
-def test_live_hls_is_followed_to_its_end_without_repeats(tmp_path):
+def test_live_hls_is_followed_to_its_end_without_repeats(tmp_path, caplog):
     entries, began = segments(tmp_path, "a", 0, 20, 0), time.monotonic()
 
     def listing():
@@ -131,7 +131,7 @@ def test_live_hls_is_followed_to_its_end_without_repeats(tmp_path):
     with hls(tmp_path, listing) as host:
         reader = MediaReader(Address(f"http://{host}/live.m3u8"), Settings(reconnect=3, source_timeout=5))
         audio = timeline(reader.read())
-    assert (reader.live, reader.reason) == (True, "the source ended")
+    assert (reader.live, reader.reason, caplog.text) == (True, "the source ended", "")
     assert [second_heard(audio, at + 0.4) for at in range(20)] == list(range(20))
     assert len(audio) < 20.5 * RATE
 

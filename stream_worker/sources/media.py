@@ -92,7 +92,7 @@ class MediaReader:
         while True:
             problem, before_s = None, clock.now_s
             with self._container as container:
-                finite = _finite(container)
+                finite, playlist = _finite(container), container.format.name == "hls"
                 try:
                     yield from self._decode(container, clock, tap)
                 except _Replay:
@@ -107,11 +107,13 @@ class MediaReader:
                 if problem or missing_s > max(2, 0.02 * clock.now_s):
                     self.reason = f"the source was cut short at {clock.now_s:.0f} s" + f" ({problem})" * bool(problem)
                 return
-            if not self._reconnect(problem or "it closed the connection"):
+            cause = problem or "it closed the connection"
+            if problem or not playlist:  # a playlist has probably just ended, which only opening it again can tell
+                log.warning("%s dropped (%s); trying again", self.address, cause)
+            if not self._reconnect(cause):
                 return
 
     def _reconnect(self, problem: str) -> bool:
-        log.warning("%s dropped (%s); trying again", self.address, problem)
         dropped_at = min(time.monotonic(), self._heard_at + self._settings.source_timeout)
         deadline, delay_s = dropped_at + self._settings.reconnect, 0.25
         while not self.stopping.wait(delay_s):
