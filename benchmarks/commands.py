@@ -1,6 +1,6 @@
 """Wall time and peak memory of what users call: python benchmarks/commands.py AUDIO_FOLDER TRANSCRIPTS_FOLDER
 
-The inputs last a minute, an hour and ten hours: FLEURS sentences over and over, and test transcripts end to end.
+The inputs last a minute, an hour and ten hours: Spanish FLEURS sentences over and over, and test transcripts end to end.
 """
 
 import asyncio
@@ -82,7 +82,7 @@ def on_transcripts(transcripts: Path, scratch: Path) -> None:
 def on_audio(audio: Path, scratch: Path) -> None:
     folder = audio / "fleurs-5lang"
     entries = map(json.loads, (folder / "manifest.jsonl").read_text("utf-8").splitlines())
-    speech = np.concatenate([read(folder / entry["audio"]) for entry in entries if entry["language"] == "en"])
+    speech = np.concatenate([read(folder / entry["audio"]) for entry in entries if entry["language"] == "es"])
     files = [write_media(scratch / f"{s}.flac", np.resize(speech, s * RATE), codec="flac") for s in LENGTHS_S]
     row("`transcribe`", [cost(livepivot("transcribe", file)) for file in files[:2]] + [""])
     row("`detect`, audio", [cost(livepivot("detect", file, "--out", f"{file}.record")) for file in files])
