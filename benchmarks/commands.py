@@ -1,6 +1,6 @@
 """Wall time and peak memory of what users call: python benchmarks/commands.py AUDIO_FOLDER TRANSCRIPTS_FOLDER
 
-The inputs last a minute, an hour and ten hours: Spanish FLEURS sentences over and over, and test transcripts end to end.
+The inputs last a minute, an hour and ten hours: Spanish FLEURS sentences, repeated, and test transcripts end to end.
 """
 
 import asyncio

@@ -28,12 +28,8 @@ class FastEncoder:
         files = sorted((folder / ENCODER_FOLDER).glob("*.onnx"))
         self._stages = [onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"]) for file in files]
 
-    def __call__(self, spectrograms: Matrix) -> tuple[Matrix, NDArray[np.int64]]:
-        """States [window, state, width], and the 20 ms step at which each begins."""
-        states, steps = zip(*map(self._encode, spectrograms), strict=True)
-        return np.stack(states), np.stack(steps)
-
-    def _encode(self, spectrogram: Matrix) -> tuple[Matrix, NDArray[np.int64]]:
+    def __call__(self, spectrogram: Matrix) -> tuple[Matrix, NDArray[np.int64]]:
+        """States [state, width], and the 20 ms step at which each begins."""
         kept = {math.ceil(share * (len(self._stages) - 1)): count for share, count in KEPT.items()}
         states, steps = spectrogram, np.arange(STATES)
         for depth, stage in enumerate(self._stages):

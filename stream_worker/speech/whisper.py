@@ -2,8 +2,9 @@
 
 import shutil
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +22,14 @@ from highlight_model.cache import converted
 from highlight_model.errors import ModelError, summary
 from highlight_model.words import UNSPACED
 from stream_worker.audio import FRAME, FRAMES_PER_S, RATE, WINDOW_S, Samples, wave
-from stream_worker.speech.encoder import ENCODER_FOLDER, FastEncoder
+from stream_worker.speech.encoder import ENCODER_FOLDER, STATES, FastEncoder
 from stream_worker.speech.levels import levelled
 from stream_worker.speech.recognition import Recognition, Request, Word, without_loops
 
 HOP, FFT = 160, 400  # of Whisper's spectrogram
 STATE_SAMPLES = 2 * HOP  # for each encoder state
 SURE_CHANCE, SURE_FRAMES = 0.7, 4 * FRAMES_PER_S  # to keep a detected language for the record
+LANES = 2  # a batch is split, since threads do more on windows of their own than together on one
 SCRIPTS = {"zh": "t2s", "zh-Hant": "s2t"}
 
 _STARTS_WORD = regex.compile(rf"\s|[{UNSPACED}]")
@@ -37,9 +39,13 @@ _AFTER_WORD = regex.compile(rf"[{UNSPACED}，。？！、]$")
 class Whisper:
     def __init__(self, name: str, *, threads: int, device: str = "cpu") -> None:
         folder = whisper_folder(name)
+        self._lanes = min(threads, LANES) if device == "cpu" else 1
+        self._pool, threads = ThreadPoolExecutor(self._lanes), threads // self._lanes
         try:
             compute_type = "int8" if device == "cpu" else "auto"
-            self._whisper = WhisperModel(str(folder), device, compute_type=compute_type, cpu_threads=threads)
+            self._whisper = WhisperModel(
+                str(folder), device, compute_type=compute_type, cpu_threads=threads, num_workers=self._lanes
+            )
         except (RuntimeError, ValueError) as error:
             raise ModelError(f"cannot load the speech model {name!r}: {summary(error)}") from error
         self._model = self._whisper.model
@@ -48,30 +54,34 @@ class Whisper:
         self._suppressed = get_suppressed_tokens(self._tokenizer("en"), [-1])
 
     def __call__(self, requests: Sequence[Request]) -> list[Recognition]:
-        states, times = self._encode([request.samples for request in requests])
+        states, times = zip(*self._pool.map(self._encode, [request.samples for request in requests]), strict=True)
         languages = self._languages(requests, states)
-        groups: dict[tuple[str, str | None], list[int]] = {}  # CTranslate2 needs prompts of one form in a batch
+        groups: dict[tuple[str, str | None, int], list[int]] = {}  # CTranslate2 needs prompts of one form in a batch
         for at, (request, (language, _)) in enumerate(zip(requests, languages, strict=True)):
-            groups.setdefault((language, request.hotwords), []).append(at)
-        words: dict[int, list[Word]] = {}
-        for (language, hotwords), members in groups.items():
-            spans = [times[at][times[at] < len(requests[at].samples)] for at in members]
-            words |= zip(members, self._decode(states[members], spans, language, hotwords), strict=True)
+            groups.setdefault((language, request.hotwords, at % self._lanes), []).append(at)
+        jobs = [
+            self._pool.submit(
+                self._decode, np.stack([states[at] for at in group]), [times[at] for at in group], language, hotwords
+            )
+            for (language, hotwords, _), group in groups.items()
+        ]
+        words = dict(zip(chain(*groups.values()), chain(*(job.result() for job in jobs)), strict=True))
         return [Recognition(words[at], *language) for at, language in enumerate(languages)]
 
     def _new_tokenizer(self, language: str) -> Tokenizer:
         code = language.removesuffix("-Hant")
         return Tokenizer(self._whisper.hf_tokenizer, self._model.is_multilingual, "transcribe", code)
 
-    def _encode(self, windows: Sequence[Samples]) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-        """Encoder states [window, state, width], and the sample at which each state begins."""
-        spectrograms = np.stack([self._spectrogram(samples) for samples in windows])
+    def _encode(self, samples: Samples) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        """Encoder states [state, width], and the sample at which each begins, as far as the audio goes."""
+        spectrogram = self._spectrogram(samples)
         if self._fast:
-            states, steps = self._fast(spectrograms)
-            return states, steps * STATE_SAMPLES
-        encoded = self._model.encode(ctranslate2.StorageView.from_array(spectrograms), to_cpu=True)
-        states = np.array(encoded.to(ctranslate2.DataType.float32))
-        return states, np.tile(np.arange(states.shape[1]) * STATE_SAMPLES, (len(states), 1))
+            states, steps = self._fast(spectrogram)
+        else:
+            encoded = self._model.encode(ctranslate2.StorageView.from_array(spectrogram[None]), to_cpu=True)
+            states, steps = np.array(encoded.to(ctranslate2.DataType.float32))[0], np.arange(STATES)
+        times = steps * STATE_SAMPLES
+        return states, times[times < len(samples)]
 
     def _spectrogram(self, samples: Samples) -> NDArray[np.float32]:
         """faster-whisper's, in single precision throughout, which is several times quicker."""
@@ -83,7 +93,7 @@ class Whisper:
         levels = np.log10(np.maximum(power, 1e-10))
         return np.asarray((np.maximum(levels, levels.max() - 8) + 4) / 4, np.float32)
 
-    def _languages(self, requests: Sequence[Request], states: NDArray[np.float32]) -> list[tuple[str, bool]]:
+    def _languages(self, requests: Sequence[Request], states: Sequence[NDArray[np.float32]]) -> list[tuple[str, bool]]:
         known: dict[object, str] = {}
         languages = []
         for request, state in zip(requests, states, strict=True):
