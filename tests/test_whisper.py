@@ -79,7 +79,7 @@ def test_the_last_word_is_heard_when_the_audio_stops_on_it(real, opening):
     sentences = [u for u in opening if u.end - u.start > 2][:6]
     again = [heard(real.transcriber, excerpt(u.start, u.end))[-1] for u in sentences]
     same = [words(a.text)[-1] == words(b.text)[-1] for a, b in zip(sentences, again, strict=True)]
-    assert sum(same) >= 4  # out of context, Whisper may mishear one
+    assert sum(same) >= 4  # out of context, Whisper may mishear some
 
 
 def test_a_faint_voice_beside_a_loud_one_is_heard(real, opening):

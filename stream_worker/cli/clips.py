@@ -35,16 +35,16 @@ def command(
     stored = open_record(record, settings)
     if not (media := media or stored.media()):
         raise InputError(f"record {stored.id} has no media; name it with --media, and next time pass --keep")
-    writer = ClipWriter(out, moments or follow, padding, overwrite)
+    writer, origin_s = ClipWriter(out, moments or follow, padding, overwrite), stored.origin_s()
     highlights: Iterable[Highlight]
     if follow:
         highlights = (found for found in closing_highlights(stored) if found.interest >= settings.min_interest)
     else:
-        highlights, opened = selected(reviewed(stored), settings).highlights, Media(media, stored.origin_s())
+        highlights, opened = selected(reviewed(stored), settings).highlights, Media(media, origin_s)
         if not [writer.file(opened, highlight) for highlight in highlights]:  # and no name is taken
             typer.echo("There is no highlight to cut.", err=True)
     utterances = stored.utterances()
     for highlight in highlights:
         utterances += stored.utterances(len(utterances)) if follow else []
-        clip = writer.write(Media(media, stored.origin_s()), highlight, utterances)
+        clip = writer.write(Media(media, origin_s), highlight, utterances)
         typer.echo(to_json(clip) if json else clip.file)

@@ -14,7 +14,7 @@ from stream_worker.service import metrics
 from stream_worker.service.backlog import Arrival, Backlog
 from stream_worker.service.chunks import Converter
 from stream_worker.service.part import Part, part_id
-from stream_worker.service.store import Command, Store
+from stream_worker.service.store import Command, RedisRecord, Store
 from stream_worker.settings import RecordOptions, Settings
 from stream_worker.speech.transcriber import Listener, Transcriber
 from stream_worker.steps import Gap, Heard, Step
@@ -86,15 +86,18 @@ class Broadcast:
 
     def wait(self, seconds: float) -> None:
         """No audio came in this time. First give up waiting speech, and later the record."""
-        if self.listener and not self.ending and not self.backlog.first:
-            before, self.quiet_s = self.quiet_s, self.quiet_s + seconds
-            if self.quiet_s >= self._settings.idle_end and not self._held:
-                self.listener.push(Audio(self.listener.state.scan.position, np.zeros(0, np.int16)))  # the known gap
-                self._end("the rest of its audio expired from the topic unread")
-            elif self.quiet_s >= self._settings.idle_end:
-                self._end(f"no audio arrived for {self._settings.idle_end:g} s")
-            elif self._held and before < self._settings.max_wait <= self.quiet_s:
+        if not self.listener or self.ending or self.backlog.first:
+            return
+        before, self.quiet_s = self.quiet_s, self.quiet_s + seconds
+        expired = not self._held  # a live record holds its newest chunk, unless the topic no longer has it
+        if self.quiet_s < self._settings.idle_end:
+            if not expired and before < self._settings.max_wait <= self.quiet_s:
                 self.listener.flush()
+        elif expired:
+            self.listener.push(Audio(self.listener.state.scan.position, np.zeros(0, np.int16)))  # the known gap
+            self._end("the rest of its audio expired from the topic unread")
+        else:
+            self._end(f"no audio arrived for {self._settings.idle_end:g} s")
 
     def fail(self, reason: str) -> None:
         assert self.listener
@@ -129,7 +132,7 @@ class Broadcast:
     def _enrolment(self, number: int) -> list[Command]:
         """What a record's first write adds. A linked record has the media of the one before it."""
         store = self._store
-        media = number > 1 and store.call("HGET", store.key(part_id(self.key, number - 1)), "media")
+        media = number > 1 and RedisRecord(store, part_id(self.key, number - 1)).document("media")
         return [
             ("ZADD", store.index("records"), time.time(), self.id),
             ("ZADD", store.index("live"), self._partition, self.id),

@@ -11,7 +11,7 @@ STATIC = Path(__file__).with_name("static")
 
 def record_view(record: Record, result: Result, first: int = 0) -> dict[str, Any]:
     """With the utterances from `first` on, since a page that follows a live record has the earlier ones."""
-    state, media = record.state(), record.media()
+    state = record.state()
     events = record.events() if state.open else []
     opened = [event.data.highlight for event in events if isinstance(event, Opened)]
     return {
@@ -21,9 +21,13 @@ def record_view(record: Record, result: Result, first: int = 0) -> dict[str, Any
         "first": first,
         "lines": [(u.start, u.end, u.speaker, u.text) for u in record.utterances(first, state.utterances)],
         "curves": list(record.curves()),
-        "media": None
-        if not (media and media.exists())
-        else "pieces"
-        if media.is_dir() or record.origin_s()
-        else "file",
+        "media": _playback(record),
     }
+
+
+def _playback(record: Record) -> str | None:
+    """A browser plays a file as it is, unless that is a recording in parts or the record begins inside it."""
+    media = record.media()
+    if not (media and media.exists()):
+        return None
+    return "pieces" if media.is_dir() or record.origin_s() else "file"
