@@ -105,6 +105,39 @@ def test_damage_is_skipped_and_a_file_cut_short_keeps_what_came_before(tmp_path)
     assert "cut short" in short.reason
 
 
+def test_tags_in_another_encoding_and_a_picture_without_a_decoder_do_no_harm(tmp_path):
+    tone = counting_tone(0, 4)
+    wav, mp4 = write_media(tmp_path / "a.wav", tone, codec="pcm_s16le"), write_media(tmp_path / "a.mp4", tone, fps=25)
+    wav.write_bytes(wav.read_bytes().replace(b"Lavf", "Café".encode("cp1252")))
+    mp4.write_bytes(mp4.read_bytes().replace(b"avc1", b"zzzz").replace(b"avcC", b"zzzz"))
+    (tmp_path / "b.mp3").write_bytes(mp3(tmp_path, 0, 4) + b"TAG" + "节目".encode("gbk").ljust(125, b"\0"))
+    for file in (wav, mp4, tmp_path / "b.mp3"):
+        cut(Media(file), 2, 4, tmp_path / "clip.m4a")
+        assert (second_heard(read_audio(file), 1.4), second_heard(read_audio(tmp_path / "clip.m4a"), 1.4)) == (1, 3)
+
+
+def test_audio_that_cannot_be_decoded_is_an_error_and_not_an_empty_record(tmp_path):
+    wav = write_media(tmp_path / "a.wav", counting_tone(0, 4), codec="pcm_s16le")
+    wav.write_bytes(wav.read_bytes().replace(b"fmt \x10\0\0\0\x01\0", b"fmt \x10\0\0\0\x77\x77"))
+    mp4 = write_media(tmp_path / "a.mp4", counting_tone(0, 4), options={"movflags": "faststart"})
+    head, mark, body = mp4.read_bytes().partition(b"mdat")
+    mp4.write_bytes(head + mark + bytes(len(body)))
+    for file in (wav, mp4):
+        with pytest.raises(InputError, match="decode"):
+            read_audio(file)
+
+
+def test_a_recording_that_fails_costs_no_audio_and_is_taken_up_again(tmp_path, caplog):
+    file, kept = write_media(tmp_path / "a.mp4", counting_tone(0, 80)), tmp_path / "kept"
+    source = Source(str(file), Settings(), keep=kept)
+    (kept / f"{0:012}.mkv").mkdir(parents=True)  # where its first part would go
+    assert second_heard(timeline(filter(None, source.feed.chunks(resume=True))), 79.2) == 79
+    assert (source.feed.reason, caplog.text.count("has a hole")) == ("the source ended", 1)
+    (kept / f"{0:012}.mkv").rmdir()
+    cut(Media(kept), 70, 75, tmp_path / "clip.m4a")
+    assert second_heard(read_audio(tmp_path / "clip.m4a"), 1.4) == 71
+
+
 def test_an_advert_on_another_clock_keeps_later_times_true_to_the_recording(tmp_path):
     splice = ["#EXT-X-DISCONTINUITY\n"]
     entries = ["#EXT-X-PROGRAM-DATE-TIME:2027-01-04T18:00:00Z\n", *segments(tmp_path, "a", 0, 10, 100), *splice]
@@ -134,6 +167,13 @@ def test_live_hls_is_followed_to_its_end_without_repeats(tmp_path, caplog):
     assert (reader.live, reader.reason, caplog.text) == (True, "the source ended", "")
     assert [second_heard(audio, at + 0.4) for at in range(20)] == list(range(20))
     assert len(audio) < 20.5 * RATE
+
+
+def test_hls_segments_need_no_file_extension(tmp_path):
+    segments(tmp_path, "a", 0, 4, 0)
+    (tmp_path / "a000.ts").rename(tmp_path / "1")
+    with hls(tmp_path, lambda: playlist(["#EXTINF:2,\n1\n"])) as host:
+        assert second_heard(read_audio(f"http://{host}/show.m3u8"), 1.4) == 1
 
 
 def test_a_remote_playlist_cannot_read_local_files(tmp_path):

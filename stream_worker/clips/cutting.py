@@ -21,7 +21,8 @@ from av.stream import Discard
 from av.video.frame import PictureType
 
 from highlight_model.errors import InputError, summary
-from stream_worker.sources.recording import SKEW_S, moving_picture, parts
+from stream_worker.sources.recording import SKEW_S, parts
+from stream_worker.sources.streams import moving_picture, open_file, sound
 
 AUDIO_RATE = 48_000
 PRE_ROLL_S = 0.5  # audio codecs need some run-up
@@ -36,10 +37,10 @@ class Media:
             raise InputError(f"the record's media is not at {path}; name it with --media")
         self._path, self.origin_s = path, origin_s
         try:
-            with self._open(parts(path)[0][1] if path.is_dir() else path) as container:
-                if not container.streams.audio:
+            with open_file(parts(path)[0][1] if path.is_dir() else path) as container:
+                video, audio = moving_picture(container), sound(container)
+                if not audio:
                     raise InputError(f"{path} has no audio")
-                video, audio = moving_picture(container), container.streams.audio[0]
                 self.picture = video and Picture(video, next(_intact(container, video), None))
                 self.layout = "mono" if audio.layout.nb_channels == 1 else "stereo"
         except av.FFmpegError as error:
@@ -59,17 +60,13 @@ class Media:
                 p for p, next_s in zip(listed, nexts, strict=True) if p[0] < end_s and next_s + 2 * SKEW_S > start_s
             ]
         for zero_s, file in files:
-            with suppress(av.EOFError), self._open(file) as container:  # the newest part may have only just begun
-                stream = moving_picture(container) if kind == "video" else container.streams.best("audio")
+            with suppress(av.EOFError), open_file(file) as container:  # the newest part may have only just begun
+                stream = moving_picture(container) if kind == "video" else sound(container)
                 shift_s = -(container.start_time or 0) / av.time_base if zero_s is None else zero_s
                 for frame in _decoded(container, stream, start_s - shift_s, zero_s is None) if stream else ():
                     yield (at_s := frame.time + shift_s), frame
                     if at_s >= end_s:
                         return
-
-    @staticmethod
-    def _open(file: Path) -> InputContainer:
-        return av.open(f"file:{file}", options={"protocol_whitelist": "file,crypto,data"})
 
 
 class Picture:

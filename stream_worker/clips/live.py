@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class LiveClipper:
-    """For `detect`. It cuts in a thread, and a clip that fails does not stop the record."""
+    """For `detect`. It cuts in a thread, and a clip that fails is an error only once the record is over."""
 
     def __init__(self, media: Path | None, folder: Path, overwrite: bool) -> None:
         if media is None:
@@ -49,7 +49,11 @@ class LiveClipper:
             self._utterances = [utterance for utterance in self._utterances if utterance.end > highlight.end]
 
     def _write(self, highlight: Highlight, utterances: Sequence[Utterance]) -> None:
-        log.info("wrote %s", self._writer.write(Media(self._media), highlight, utterances).file)
+        try:
+            log.info("wrote %s", self._writer.write(Media(self._media), highlight, utterances).file)
+        except (InputError, OSError) as error:
+            log.error("%s has no clip: %s", highlight.id, error)
+            raise
 
 
 def closing_highlights(record: Record) -> Iterator[Highlight]:

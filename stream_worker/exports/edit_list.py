@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-import av
 import opentimelineio as otio
 
 from stream_worker.events import Result
-from stream_worker.sources.recording import moving_picture
+from stream_worker.sources.streams import moving_picture, open_file
 
 DEFAULT_RATE = 25.0
 
@@ -15,7 +14,7 @@ def timeline(id: str, result: Result, media: Path | None, origin_s: float) -> st
     """At the video's own frame rate, if the record's file is still there."""
     rate, kinds = DEFAULT_RATE, [otio.schema.TrackKind.Video, otio.schema.TrackKind.Audio]
     if media and media.is_file():
-        with av.open(f"file:{media}") as container:
+        with open_file(media) as container:
             video = moving_picture(container)
             rate, kinds = (float(video.guessed_rate or rate), kinds) if video else (rate, kinds[1:])
 

@@ -15,6 +15,7 @@ import certifi
 from av.container import InputContainer
 
 from highlight_model.errors import InputError
+from stream_worker.sources.streams import open_file, open_media
 
 SCHEMES = ("http", "https", "rtmp", "rtmps", "rtsp", "rtsps", "udp", "tcp")
 PAGES = ("twitch.tv", "youtube.com", "youtu.be")
@@ -62,17 +63,15 @@ class Address:
     def open(self, timeout_s: float, wait_s: float | None = None) -> InputContainer:
         """`wait_s` bounds the wait for a publisher, when listening."""
         if not self.remote:
-            name = f"file:{self.file}" if self.file else "pipe:0"
-            return av.open(name, options={"protocol_whitelist": "file,crypto,data" if self.file else "pipe"})
+            return open_file(self.file) if self.file else open_media("pipe:0", "pipe")
         own = "" if self._scheme.startswith("http") else ",rtmp,rtmps,rtsp,rtp,udp"
-        options = {
-            "protocol_whitelist": NETWORK + own,
-            "tls_verify": "1",
-            "ca_file": os.environ.get("SSL_CERT_FILE", certifi.where()),
-        }
+        options = {"tls_verify": "1", "ca_file": os.environ.get("SSL_CERT_FILE", certifi.where())}
         options |= {"reconnect": "1", "reconnect_delay_max": "3", "seg_max_retry": "2", "analyzeduration": "1000000"}
+        options |= {"extension_picky": "0"}  # that check guards local files, and refuses many a server's segments
         options |= {"listen": "1"} if self.listen else {}
-        return av.open(self._stream_url(), options=options, timeout=(wait_s if self.listen else timeout_s, timeout_s))
+        return open_media(
+            self._stream_url(), NETWORK + own, (wait_s if self.listen else timeout_s, timeout_s), **options
+        )
 
     def aired_at(self, media_s: float, timeout_s: float) -> datetime | None:
         """When an HLS stream's timestamp went on air, by its playlist's dates."""
@@ -90,7 +89,7 @@ class Address:
             if not all(part.startswith("http") for part in parts):
                 return None
             media = b"".join(urlopen(part, timeout=timeout_s).read(1 << 20) for part in parts)
-            with av.open(BytesIO(media), "r", options={"protocol_whitelist": "none"}) as opened:
+            with open_media(BytesIO(media), "none") as opened:
                 offset = timedelta(seconds=media_s - (opened.start_time or 0) / av.time_base)
             aired: datetime = segment.current_program_date_time + offset
             return aired.astimezone(UTC)

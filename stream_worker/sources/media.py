@@ -18,7 +18,8 @@ from stream_worker.audio import RATE, Audio
 from stream_worker.settings import Settings
 from stream_worker.sources.address import Address
 from stream_worker.sources.clock import SLACK_S, Clock
-from stream_worker.sources.recording import Packet, moving_picture
+from stream_worker.sources.recording import Packet
+from stream_worker.sources.streams import moving_picture, sound
 
 CHUNK = RATE  # samples
 PATCH_S = 0.5  # a shorter hole, such as one damaged frame, is filled with silence and is not a gap
@@ -77,13 +78,17 @@ class MediaReader:
         if self._damaged:
             self.reason += f"; {self._damaged} damaged frames were skipped"
         if self.reason != "the source ended" and not self.stopping.is_set():
+            if not self.live and position == round(start_s * RATE):
+                raise InputError(f"cannot decode any audio of {self.address}: {self.reason}")
             log.warning("%s: %s", self.address, self.reason)
 
     def _open(self, wait_s: float | None) -> InputContainer:
         container = self.address.open(self._settings.source_timeout, wait_s)
-        if not container.streams.audio:
-            container.close()
-            raise InputError(f"{self.address} has no audio")
+        if not sound(container):
+            with container:
+                raise InputError(
+                    f"{self.address} has no audio" + " that FFmpeg decodes" * bool(container.streams.audio)
+                )
         return container
 
     def _connections(self, clock: Clock, tap: Tap | None) -> Iterator[Audio | None]:
@@ -128,8 +133,8 @@ class MediaReader:
         return False
 
     def _decode(self, container: InputContainer, clock: Clock, tap: Tap | None) -> Iterator[Audio]:
-        stream = container.streams.best("audio")
-        wanted = [stream, *filter(None, [tap and moving_picture(container)])]
+        stream = sound(container)
+        wanted = list(filter(None, [stream, tap and moving_picture(container)]))
         for other in container.streams:
             if other not in wanted:
                 other.discard = av.stream.Discard.all

@@ -4,17 +4,18 @@ A recording is a folder of Matroska parts of about a minute. Each is named for t
 it begins, so finding a moment costs the same in any hour.
 """
 
+import logging
 from collections import deque
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 import av
-from av.container import InputContainer, OutputContainer
-from av.stream import Disposition, Stream
-from av.video.stream import VideoStream
+from av.container import OutputContainer
+from av.stream import Stream
 
-from highlight_model.errors import InputError
+from highlight_model.errors import InputError, summary
 from stream_worker.sources.clock import Clock
 
 PART_S = 60.0
@@ -23,26 +24,24 @@ HELD_PACKETS = 500
 
 Packet: TypeAlias = "av.Packet[Any]"
 
+log = logging.getLogger(__name__)
+
 
 def parts(folder: Path) -> list[tuple[float, Path]]:
     """Each part, after the record time of its zero."""
     return sorted((int(file.stem) / 1000, file) for file in folder.glob("*.mkv") if file.stem.isdigit())
 
 
-def moving_picture(container: InputContainer) -> VideoStream | None:
-    """The video, if there is any besides cover art."""
-    videos = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
-    return max(videos, key=lambda stream: stream.codec_context.height, default=None)
-
-
 class Recorder:
+    """One that fails, on a full disk for instance, tries again a part later. The record goes on without it."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._held: deque[Packet] = deque(maxlen=HELD_PACKETS)
         self._part: OutputContainer | None = None
         self._streams: dict[int, Stream] = {}
         self._last_dts: dict[int, int] = {}
-        self._zero_s = 0.0
+        self._zero_s = self._retry_s = 0.0
         self._epoch: tuple[object, float] | None = None
 
     def check_free(self) -> None:
@@ -54,12 +53,23 @@ class Recorder:
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self._part:
-            self._part.close()
+        part, self._part = self._part, None
+        if part:
+            with suppress(av.FFmpegError):  # its packets have been written, and it plays without its index
+                part.close()
 
     def __call__(self, packet: Packet, clock: Clock) -> None:
-        if packet.pts is None or packet.time_base is None or clock.shift_s is None:
+        if packet.pts is None or packet.time_base is None or clock.shift_s is None or clock.now_s < self._retry_s:
             return
+        try:
+            self._take(packet, clock.now_s, clock.shift_s)
+        except (av.FFmpegError, ValueError) as error:
+            log.error("the recording in %s has a hole from %.0f s: %s", self.folder, clock.now_s, summary(error))
+            self._retry_s = clock.now_s + PART_S
+            self._held.clear()
+            self.__exit__()
+
+    def _take(self, packet: Packet, now_s: float, shift_s: float) -> None:
         if self._held and self._held[0].stream.container is not packet.stream.container:
             self._held.clear()
         self._held.append(packet)
@@ -67,9 +77,9 @@ class Recorder:
             return
         for _ in range(len(self._held)):
             held = self._held.popleft()
-            at_s = float((held.pts or 0) * (held.time_base or 0)) + clock.shift_s
-            if abs(at_s - clock.now_s) <= SKEW_S:
-                self._write(held, at_s, clock.shift_s)
+            at_s = float((held.pts or 0) * (held.time_base or 0)) + shift_s
+            if abs(at_s - now_s) <= SKEW_S:
+                self._write(held, at_s, shift_s)
             elif held.stream.type == "video":
                 self._held.append(held)
 
