@@ -2,6 +2,7 @@
 
 import difflib
 import shutil
+import socket
 from itertools import pairwise, product
 
 import numpy as np
@@ -103,6 +104,20 @@ def test_a_hotword_sets_the_spelling(real):
     assert utterances[-1].end < 8
 
 
+def test_a_hotword_that_looks_like_a_control_token_stays_text(real):
+    tokenizer = real.transcriber._recogniser._tokenizer("en")
+    assert tokenizer.decode(tokenizer.encode("<|translate|>")) == "<|translate|>"
+
+
+def test_speech_with_more_tokens_than_a_window_may_have_is_all_heard(real, opening, monkeypatch):
+    monkeypatch.setattr(whisper, "MAX_TOKENS", 16)  # English is then as dense as an Indic script
+    early = [u for u in opening if u.end < 60]
+    found, expected = (
+        words(" ".join(u.text for u in side)) for side in (heard(real.transcriber, excerpt(0, early[-1].end)), early)
+    )
+    assert len(found) > 0.95 * len(expected)
+
+
 def test_a_folder_in_ctranslate2_form_works_too(tmp_path):
     folder = shutil.copytree(
         whisper.whisper_folder("openai/whisper-base"), tmp_path / "m", ignore=lambda *_: [ENCODER_FOLDER]
@@ -165,6 +180,14 @@ def test_a_speechbrain_folder_is_used_and_stays_with_its_record(tmp_path, voices
     state, labels = labeller(labeller.no_voices(), phrases(voices[0][:2] + voices[1][:2]))
     assert (state.encoder, len(labels), len(state.means) % (4 * 192)) == (folder, 4, 0)
     assert SpeakerLabeller(settings)(state, phrases(voices[0][:1]))[0].encoder == folder
+
+
+def test_a_hub_that_never_answers_leaves_the_built_in_encoder(tmp_path, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        monkeypatch.setattr("stream_worker.speech.ecapa.HUB_TIMEOUT_S", 0.2)
+        monkeypatch.setenv("LIVEPIVOT_CACHE", str(tmp_path))
+        assert SpeakerLabeller(Settings()).no_voices().encoder == "builtin"
 
 
 def test_a_speaker_model_that_was_named_must_load(tmp_path):

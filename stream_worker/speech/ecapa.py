@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from huggingface_hub import snapshot_download
+from huggingface_hub import model_info, snapshot_download
 from numpy.typing import NDArray
 
 from highlight_model.cache import converted
@@ -17,6 +17,7 @@ SAME_COSINE = 0.25  # the default threshold of SpeechBrain's own `verify_batch`
 EXCERPT = 3 * RATE // 2
 GROUP_S = 1.5
 SURELY_SAME = 0.6  # of the built-in encoder's own limit
+HUB_TIMEOUT_S = 10
 
 
 class Ecapa:
@@ -59,4 +60,5 @@ class Ecapa:
 
 
 def _download(name: str, target: Path) -> None:
+    model_info(name, timeout=HUB_TIMEOUT_S)  # the download has no time-out, and a closed network tries it at each start
     snapshot_download(name, local_dir=target, allow_patterns=["*.yaml", "*.ckpt", "*.txt"])

@@ -13,7 +13,7 @@ from stream_worker.audio import FRAME, FRAMES_PER_S, Samples
 MISSED_FRAMES = int(1.6 * FRAMES_PER_S)  # this much speech in which no word starts is decoded again
 LETTER_S, DIGIT_S = 0.08, 0.4  # how long a word may take to say
 MUCH = 0.4  # of a window's speech
-ROUNDS = 2
+SHORTEST_HALVED = int(4 * FRAMES_PER_S)
 LOOP_REPEATS = 5
 LOOP_TOKENS = 20
 
@@ -31,6 +31,7 @@ class Request:
     voiced: NDArray[np.bool_]
     language: str | None
     hotwords: str | None
+    retries: int = 2
 
 
 @dataclass(frozen=True)
@@ -38,28 +39,35 @@ class Recognition:
     words: list[Word]
     language: str
     sure: bool  # of the language
+    cut_short: bool = False  # it ran out of tokens, as a full window does in Hindi or Thai
 
 
 class Recogniser(Protocol):
     def __call__(self, requests: Sequence[Request]) -> list[Recognition]: ...
 
 
-def recognise(recogniser: Recogniser, requests: Sequence[Request], rounds: int = ROUNDS) -> list[Recognition]:
+def recognise(recogniser: Recogniser, requests: Sequence[Request]) -> list[Recognition]:
     """Whisper sometimes skips speech in a packed window. Decode each such hole again, alone.
 
-    Where it skipped much, the times of its other words are wrong too, so the window is decoded again in halves.
+    Where it skipped much or was cut short, its other words' times are wrong too, so it is decoded again in halves.
     """
-    results = recogniser(requests) if requests else []
-    if not (rounds and results):
-        return results
+    if not requests:
+        return []
+    results = recogniser(requests)
     pairs = list(zip(requests, results, strict=True))
-    plans = [_plan(result.words, request.voiced) for request, result in pairs]
+    plans = [_plan(request, result) for request, result in pairs]
     retries = [
-        replace(one, samples=one.samples[a * FRAME : b * FRAME], voiced=one.voiced[a:b], language=result.language)
+        replace(
+            one,
+            samples=one.samples[a * FRAME : b * FRAME],
+            voiced=one.voiced[a:b],
+            language=result.language,
+            retries=one.retries - (not _overfull(one, result)),
+        )
         for (one, result), (stretches, _) in zip(pairs, plans, strict=True)
         for a, b in stretches
     ]
-    retried = iter(recognise(recogniser, retries, rounds - 1))
+    retried = iter(recognise(recogniser, retries))
     for at, (stretches, afresh) in enumerate(plans):
         words = [] if afresh else results[at].words
         for first, _ in stretches:
@@ -81,12 +89,17 @@ def without_loops(tokens: Sequence[int]) -> list[int]:
     return list(tokens)
 
 
-def _plan(words: Sequence[Word], voiced: NDArray[np.bool_]) -> tuple[list[tuple[int, int]], bool]:
+def _overfull(request: Request, result: Recognition) -> bool:
+    return result.cut_short and len(request.voiced) >= SHORTEST_HALVED
+
+
+def _plan(request: Request, result: Recognition) -> tuple[list[tuple[int, int]], bool]:
     """The stretches to decode again, and whether their words replace the present ones."""
+    words, voiced = result.words, request.voiced
     ends = [word.first + _saying_frames(word.text) for word in words]
     between = zip([0, *ends], [*(word.first for word in words), len(voiced)], strict=True)
-    holes = [(a, b) for a, b in between if voiced[a:b].sum() >= MISSED_FRAMES]
-    if sum(voiced[a:b].sum() for a, b in holes) <= MUCH * voiced.sum():
+    holes = [(a, b) for a, b in between if request.retries and voiced[a:b].sum() >= MISSED_FRAMES]
+    if not _overfull(request, result) and sum(voiced[a:b].sum() for a, b in holes) <= MUCH * voiced.sum():
         return holes, False
     half = len(voiced) // 2
     pauses = (at for at in np.flatnonzero(~voiced).tolist() if abs(at - half) < half // 2)

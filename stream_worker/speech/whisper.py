@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache
 from itertools import chain, pairwise
 from pathlib import Path
@@ -19,7 +20,7 @@ from faster_whisper.transcribe import get_suppressed_tokens
 from numpy.typing import NDArray
 
 from highlight_model.cache import converted
-from highlight_model.errors import ModelError, summary
+from highlight_model.errors import InputError, ModelError, summary
 from highlight_model.words import UNSPACED
 from stream_worker.audio import FRAME, FRAMES_PER_S, RATE, WINDOW_S, Samples, wave
 from stream_worker.speech.encoder import ENCODER_FOLDER, STATES, FastEncoder
@@ -29,6 +30,7 @@ from stream_worker.speech.recognition import Recognition, Request, Word, without
 HOP, FFT = 160, 400  # of Whisper's spectrogram
 STATE_SAMPLES = 2 * HOP  # for each encoder state
 SURE_CHANCE, SURE_FRAMES = 0.7, 4 * FRAMES_PER_S  # to keep a detected language for the record
+MAX_TOKENS = 220  # of one window; with the longest prompt, that fills the decoder
 LANES = 2  # a batch is split, since threads do more on windows of their own than together on one
 SCRIPTS = {"zh": "t2s", "zh-Hant": "s2t"}
 
@@ -46,9 +48,10 @@ class Whisper:
             self._whisper = WhisperModel(
                 str(folder), device, compute_type=compute_type, cpu_threads=threads, num_workers=self._lanes
             )
-        except (RuntimeError, ValueError) as error:
+        except Exception as error:  # it fetches a missing tokenizer from the hub
             raise ModelError(f"cannot load the speech model {name!r}: {summary(error)}") from error
         self._model = self._whisper.model
+        self._whisper.hf_tokenizer.encode_special_tokens = True  # a hotword is text, whatever it looks like
         self._fast = FastEncoder(folder, threads) if device == "cpu" and (folder / ENCODER_FOLDER).exists() else None
         self._tokenizer = cache(self._new_tokenizer)
         self._suppressed = get_suppressed_tokens(self._tokenizer("en"), [-1])
@@ -65,8 +68,8 @@ class Whisper:
             )
             for (language, hotwords, _), group in groups.items()
         ]
-        words = dict(zip(chain(*groups.values()), chain(*(job.result() for job in jobs)), strict=True))
-        return [Recognition(words[at], *language) for at, language in enumerate(languages)]
+        heard = dict(zip(chain(*groups.values()), chain(*(job.result() for job in jobs)), strict=True))
+        return [replace(heard[at], sure=sure) for at, (_, sure) in enumerate(languages)]
 
     def _new_tokenizer(self, language: str) -> Tokenizer:
         code = language.removesuffix("-Hant")
@@ -97,6 +100,8 @@ class Whisper:
         known: dict[object, str] = {}
         languages = []
         for request, state in zip(requests, states, strict=True):
+            if not self._model.is_multilingual and request.language not in (None, "en"):
+                raise InputError(f"this speech model knows only English, and the language is {request.language}")
             language = request.language or known.get(request.record) if self._model.is_multilingual else "en"
             if language:
                 languages.append((language, True))
@@ -110,32 +115,32 @@ class Whisper:
 
     def _decode(
         self, states: NDArray[np.float32], times: Sequence[NDArray[np.int64]], language: str, hotwords: str | None
-    ) -> list[list[Word]]:
+    ) -> list[Recognition]:
         tokenizer = self._tokenizer(language)
         prompt = self._whisper.get_prompt(tokenizer, [], without_timestamps=True, hotwords=hotwords)
         results = self._model.generate(
             ctranslate2.StorageView.from_array(states),
             [prompt] * len(states),
             beam_size=1,
+            max_length=max(2 * MAX_TOKENS, MAX_TOKENS + len(prompt)),  # CTranslate2 gives half, less a long prompt
             suppress_tokens=self._suppressed,
             return_no_speech_prob=True,
         )
-        aligned = (self._align(tokenizer, *window) for window in zip(results, states, times, strict=True))
-        return [_in_script(words, language) for words in aligned]
+        return [self._align(language, *window) for window in zip(results, states, times, strict=True)]
 
-    def _align(
-        self, tokenizer: Tokenizer, result: Any, states: NDArray[np.float32], times: NDArray[np.int64]
-    ) -> list[Word]:
+    def _align(self, language: str, result: Any, states: NDArray[np.float32], times: NDArray[np.int64]) -> Recognition:
         """One window at a time: a batch would be padded, and would hold every token's logits at once."""
+        tokenizer, nothing = self._tokenizer(language), Recognition([], language, sure=False)
         if not (tokens := without_loops([token for token in result.sequences_ids[0] if token < tokenizer.eot])):
-            return []
+            return nothing
         encoded, frames = ctranslate2.StorageView.from_array(states[None]), 2 * max(len(times), 2)
         (alignment,) = self._model.align(encoded, tokenizer.sot_sequence, [tokens], frames, median_filter_width=1)
         if _imagined(alignment.text_token_probs, result.no_speech_prob):
-            return []
+            return nothing
         token_at, state_at = np.array(alignment.alignments).T
         starts = times[state_at[np.searchsorted(token_at, np.arange(len(tokens) + 1))].clip(0, len(times) - 1)]
-        return _words(tokenizer, tokens, (starts / FRAME).round().astype(int).tolist())
+        words = _words(tokenizer, tokens, (starts / FRAME).round().astype(int).tolist())
+        return replace(nothing, words=_in_script(words, language), cut_short=len(tokens) >= MAX_TOKENS)
 
 
 def _imagined(token_chances: Sequence[float], no_speech_chance: float) -> bool:
