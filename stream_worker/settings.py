@@ -97,7 +97,7 @@ class Settings(Search, BaseSettings):
     redis: SecretStr = Field(SecretStr("redis://127.0.0.1:6379"), description="Redis, as a URL or as host:port.")
     prefix: str = Field("livepivot", pattern=r"^[\w.-]{1,100}$", description="Starts each topic, group and key.")
     partitions: int = Field(12, ge=1, description="Of each topic that is created.")
-    replication: int = Field(-1, ge=-1, description="Of each topic that is created; -1 for the broker's default.")
+    replication: int | None = Field(None, ge=1, description="Of each new topic. Default: one a broker, up to 3.")
     audio_retention: float = Field(24.0, gt=0, description="Hours for which a new audio topic keeps audio.")
     idle_end: float = Field(300.0, gt=0, description="Seconds without audio after which a worker ends a record.")
     rollover: float = Field(12 * 3600.0, ge=60, description="Seconds after which a record goes on as a linked one.")

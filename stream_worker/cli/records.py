@@ -61,7 +61,9 @@ def show(settings: Settings, record: options.RecordName, json: options.Json = Fa
 
 @command.command()
 @options.with_settings(*options.SERVERS)
-def delete(settings: Settings, ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
+def delete(
+    settings: Settings, ids: Annotated[list[str], typer.Argument(metavar="ID...")], json: options.Json = False
+) -> None:
     """Remove records from Redis for good, and publish `record.deleted`."""
     from stream_worker.service import kafka
     from stream_worker.service.editing import delete_record
@@ -71,6 +73,7 @@ def delete(settings: Settings, ids: Annotated[list[str], typer.Argument(metavar=
         async with kafka.producer(settings) as producer:
             for id in ids:
                 await delete_record(id, store, producer, kafka.Topics(settings))
+                typer.echo(to_json({"id": id, "status": "deleted"}) if json else f"Deleted {id}")
 
     store = Store(settings)
     asyncio.run(run())

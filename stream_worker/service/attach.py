@@ -74,9 +74,10 @@ async def _newest_chunk(id: str, settings: Settings, partitions: int) -> Chunk |
             consumer.seek(place, max(stop - LOOK_BACK, oldest))
             newest = None
             while await consumer.position(place) < stop:
-                message = await consumer.getone()
-                with suppress(InputError):
-                    newest = Chunk.parse(message.value, message.headers) if message.key == id.encode() else newest
+                # Not `getone`, which would wait for ever behind a transactional producer's last marker.
+                for message in (await consumer.getmany(timeout_ms=100)).get(place, ()):
+                    with suppress(InputError):
+                        newest = Chunk.parse(message.value, message.headers) if message.key == id.encode() else newest
             if newest:
                 return newest
     return None

@@ -16,6 +16,7 @@ from typing import Any
 import faust
 import mode
 from aiokafka import AIOKafkaProducer
+from faust.transport.drivers.aiokafka import Consumer
 from pydantic import ValidationError
 
 from highlight_model.errors import ServiceError, summary
@@ -30,6 +31,17 @@ from stream_worker.tracking.state import AFTER_LOSS, TrackState, Update
 from stream_worker.tracking.tracker import Tracker
 
 log = logging.getLogger(__name__)
+
+
+class _RewindingConsumer(Consumer):  # type: ignore[misc]
+    """faust drops what it fetches during a rebalance, and then goes back only where an offset has been committed."""
+
+    logger = Consumer.logger
+
+    async def seek_to_committed(self) -> Any:
+        committed = await super().seek_to_committed()
+        await self.seek_wait({place: 0 for place, offset in committed.items() if not offset})
+        return committed
 
 
 class DetectRole:
@@ -77,7 +89,7 @@ class DetectRole:
             broker_credentials=credentials,
             broker_session_timeout=kafka.SESSION_S,
             broker_heartbeat_interval=1,
-            broker_max_poll_interval=kafka.POLL_INTERVAL_S,
+            broker_max_poll_interval=10**9,  # a spare worker never polls, and would leave the group for good
             broker_commit_interval=1,
             key_serializer="raw",
             value_serializer="raw",
@@ -89,8 +101,11 @@ class DetectRole:
             topic_disable_leader=True,
             web_enabled=False,
             datadir=folder,
+            env={},  # or else variables such as BROKER_URL would override all of this
             loop=asyncio.get_running_loop(),
         )
+
+        app.transport.Consumer = _RewindingConsumer
 
         async def track(stream: Any) -> None:
             async for event in stream.noack().events():

@@ -24,7 +24,7 @@ from stream_worker.service import metrics
 from stream_worker.settings import Settings
 
 SESSION_S = 10  # a worker that is silent this long is replaced
-POLL_INTERVAL_S = 600
+REPLICAS = 3
 WEEK_MS = 7 * 24 * 3600 * 1000
 
 log = logging.getLogger(__name__)
@@ -39,8 +39,9 @@ class Topics:
 
 
 def tls_context(settings: Settings) -> ssl.SSLContext | None:
+    wanted = settings.kafka_tls or settings.kafka_ca or "ssl://" in settings.kafka.lower()  # or SASL_SSL://
     try:
-        return ssl.create_default_context(cafile=settings.kafka_ca) if settings.kafka_tls or settings.kafka_ca else None
+        return ssl.create_default_context(cafile=settings.kafka_ca) if wanted else None
     except OSError as error:
         raise ServiceError(f"cannot read the certificates in {settings.kafka_ca}: {summary(error)}") from error
 
@@ -87,7 +88,8 @@ async def connected(client: Any, settings: Settings) -> AsyncIterator[Any]:
 
 
 def producer(settings: Settings) -> AbstractAsyncContextManager[AIOKafkaProducer]:
-    return connected(AIOKafkaProducer(acks="all", enable_idempotence=True, **client_options(settings)), settings)
+    """Not idempotent: there, a batch that expires for want of a leader spoils the sequence of every later one."""
+    return connected(AIOKafkaProducer(acks="all", **client_options(settings)), settings)
 
 
 def reader(settings: Settings, group: str | None = None) -> AbstractAsyncContextManager[AIOKafkaConsumer]:
@@ -107,8 +109,10 @@ async def ensure_topics(settings: Settings, *names: str) -> dict[str, int]:
     """
     async with admin(settings) as client:
         existing = await client.list_topics()
-        if missing := [_new_topic(name, settings) for name in names if name not in existing]:
-            for name, code, *_ in (await client.create_topics(missing)).topic_errors:
+        if missing := [name for name in names if name not in existing]:
+            replicas = settings.replication or min(len((await client.describe_cluster())["brokers"]), REPLICAS)
+            created = await client.create_topics([_new_topic(name, settings, replicas) for name in missing])
+            for name, code, *_ in created.topic_errors:
                 if code not in (0, TopicAlreadyExistsError.errno):
                     raise ServiceError(f"the topic {name} is missing, and cannot be created: {for_code(code).message}")
         for _ in range(100):  # a new topic takes a moment to appear
@@ -133,11 +137,11 @@ async def topic_risks(settings: Settings) -> list[str]:
     return risks
 
 
-def _new_topic(name: str, settings: Settings) -> NewTopic:
+def _new_topic(name: str, settings: Settings, replicas: int) -> NewTopic:
+    """A broker's own defaults accept a write that only one replica has."""
     retention_ms = int(settings.audio_retention * 3600_000) if name == Topics(settings).audio else WEEK_MS
-    topic = NewTopic(name, settings.partitions, 1, topic_configs={"retention.ms": str(retention_ms)})
-    topic.replication_factor = settings.replication  # the constructor does not know that -1 is the broker's default
-    return topic
+    configs = {"retention.ms": str(retention_ms), "min.insync.replicas": "2" if replicas >= REPLICAS else "1"}
+    return NewTopic(name, settings.partitions, replicas, topic_configs=configs)
 
 
 def partition_of(topic: str, key: str, partitions: int) -> TopicPartition:

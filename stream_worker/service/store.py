@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import redis
 from redis.backoff import NoBackoff
+from redis.exceptions import MasterDownError, OutOfMemoryError
 from redis.retry import Retry
 
 from highlight_model.errors import InputError, ServiceError, summary
@@ -23,7 +24,8 @@ Role = Literal["speech", "track"]  # each owns a state, a version and an outbox 
 Command = tuple[str | bytes | float, ...]
 
 LOGS = ("utterances", "vectors", "events", "curves")
-PASSING = ("MISCONF", "READONLY", "OOM", "NOREPLICAS", "BUSY", "MASTERDOWN")  # a full disk or memory, or a failover
+PASSING = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError, MasterDownError, OutOfMemoryError)
+PASSING_CODES = ("MISCONF", "NOREPLICAS", "BUSY")  # redis-py has no class for these, and leaves the code in the text
 
 # ARGV: a field and the value that it must still have, then commands, each after its length.
 _COMMIT = """
@@ -68,8 +70,9 @@ class Store:
                 socket_connect_timeout=5,
                 retry=Retry(NoBackoff(), 1),
             )
-        except ValueError:
-            raise ServiceError("the Redis address is neither host:port nor a redis:// or rediss:// URL") from None
+            self.redis.connection_pool.make_connection()  # only this checks the URL's options
+        except (ValueError, TypeError):
+            raise ServiceError("the Redis address is neither host:port nor a valid redis:// or rediss:// URL") from None
         self.address = url.split("://")[-1].rpartition("@")[2].split("?")[0]
         self._prefix, self._patient_until = settings.prefix, None
         self.call("PING")
@@ -80,10 +83,9 @@ class Store:
             try:
                 return self.redis.execute_command(*command)  # type: ignore[no-untyped-call]
             except redis.RedisError as error:
-                full = isinstance(error, redis.exceptions.OutOfMemoryError)
-                problem = f"cannot use Redis at {self.address}: {'it is full' if full else summary(error)}"
-                passing = isinstance(error, redis.ConnectionError | redis.TimeoutError | redis.ReadOnlyError)
-                if not (self._patient_until and (passing or full or str(error).startswith(PASSING))):
+                cause = "it is full" if isinstance(error, OutOfMemoryError) else summary(error)
+                problem = f"cannot use Redis at {self.address}: {cause}"
+                if not (self._patient_until and (isinstance(error, PASSING) or str(error).startswith(PASSING_CODES))):
                     raise ServiceError(problem) from error
                 log.error("%s; nothing moves on until this is mended", problem)
                 if self._patient_until.wait(1):
@@ -151,7 +153,9 @@ class Store:
         commands: list[Command] = [("HSET", self.key(id), *fields)]
         for name, entries in logs.items():
             commands += [("RPUSH", self.key(id, name), *entries[at : at + 500]) for at in range(0, len(entries), 500)]
-        if not self.write(id, f"{role}.version", read, [*commands, *also]):
+        written = self.write(id, f"{role}.version", read, [*commands, *also])
+        # A write whose reply was lost is sent again, and then it is fenced by itself.
+        if not written and self.call("HGET", self.key(id), f"{role}.version") != version:
             raise Fenced(id)
         return version
 

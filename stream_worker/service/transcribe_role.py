@@ -64,7 +64,7 @@ class TranscribeRole(ConsumerRebalanceListener):  # type: ignore[misc]
             auto_offset_reset="earliest",
             session_timeout_ms=1000 * kafka.SESSION_S,
             heartbeat_interval_ms=1000,
-            max_poll_interval_ms=1000 * kafka.POLL_INTERVAL_S,
+            max_poll_interval_ms=600_000,
             rebalance_timeout_ms=60_000,
             fetch_min_bytes=500_000,  # fewer, larger fetches cost less
             fetch_max_wait_ms=POLL_MS,
