@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from highlight_model.errors import InputError
 from highlight_model.final import reconcile
-from highlight_model.model import HighlightModel
+from highlight_model.model import HighlightModel, Talk
 from highlight_model.weights import Weights
+from highlight_model.words import words
 from media import spoken
 from scripted import SUBJECTS, silence, speech
 from stream_worker import RecordOptions, events
@@ -162,6 +163,20 @@ def test_events_carry_air_time_and_metadata(real):
     assert highlight.aired_end == start + timedelta(seconds=highlight.end)
     assert json.loads(found[0].encode())["data"]["started_at"] == "2027-01-04T18:00:00Z"
     assert all(event.data.meta == {"channel": "七"} for event in found)
+
+
+def test_a_chapter_names_each_of_its_subjects(show_record):
+    result = FolderRecord(show_record).result()
+    titles = {highlight.id: highlight.title for highlight in result.highlights}
+    groups = [chapter for chapter in result.chapters if len(chapter.highlights) in (2, 3)]
+    assert groups
+    assert all(titles[id].split(", ")[0] in chapter.title for chapter in groups for id in chapter.highlights)
+
+
+def test_hesitations_stay_out_of_titles(model):
+    utterances = spoken("Uh so uh the um remote. Yep. Mm-hmm. Uh the uh remote needs uh batteries. Yep uh batteries.")
+    title, keywords = model.title(Talk(utterances, model.encoder([u.text for u in utterances]), []), (0, 4))
+    assert {word for phrase in (title, *keywords) for word in words(phrase)} <= {"remote", "needs", "batteries"}
 
 
 def test_chinese_gets_a_title_of_its_own_words_and_no_added_spaces(real):

@@ -4,8 +4,8 @@ from collections.abc import Container, Mapping, Sequence
 
 from highlight_model.calibration import Calibration, Reading, sigmoid
 from highlight_model.decoder import NEVER, Lengths, Scores, Span, decode
-from highlight_model.highlights import Chapter, Highlight
-from highlight_model.model import HighlightModel, Talk
+from highlight_model.highlights import Chapter, Highlight, chapter_contents
+from highlight_model.model import Talk
 from highlight_model.utterance import Utterance
 
 FILLER_S = 15.0  # less between two groups is in no chapter
@@ -32,30 +32,19 @@ def chapter_spans(
 
 
 def describe_chapters(
-    model: HighlightModel, talk: Talk, found: Mapping[Span, Highlight], kept: Container[str], calibration: Calibration
+    talk: Talk, found: Mapping[Span, Highlight], kept: Container[str], calibration: Calibration
 ) -> list[Chapter]:
     """A group goes if none of its highlights is among those `kept`."""
     chapters = []
     for (first, last), group in chapter_spans(talk.utterances, talk.readings, list(found), calibration):
-        ids = [found[span].id for span in group if found[span].id in kept]
-        keywords: list[str] = []
-        if not group:
-            title = "Intro" if first == 0 else "Break" if last + 1 < len(talk.utterances) else "Outro"
-        elif not ids:
+        if inside := [found[span] for span in group if found[span].id in kept]:
+            contents = chapter_contents(inside)
+        elif group:
             continue
-        elif len(group) == 1:
-            title, keywords = found[group[0]].title, found[group[0]].keywords
         else:
-            title, keywords = model.title(talk, (first, last))
-        chapters.append(
-            Chapter(
-                id=f"c{first}",
-                start=talk.utterances[first].start,
-                end=talk.utterances[last].end,
-                score=round(float(sigmoid(talk.readings[first].chapter + calibration.chapter_bias)), 4),
-                title=title,
-                keywords=keywords,
-                highlights=ids,
-            )
-        )
+            title = "Intro" if first == 0 else "Break" if last + 1 < len(talk.utterances) else "Outro"
+            contents = {"highlights": [], "title": title, "keywords": []}
+        start, end = talk.utterances[first].start, talk.utterances[last].end
+        score = round(float(sigmoid(talk.readings[first].chapter + calibration.chapter_bias)), 4)
+        chapters.append(Chapter(id=f"c{first}", start=start, end=end, score=score, **contents))
     return chapters

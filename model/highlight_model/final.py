@@ -45,7 +45,7 @@ def decode_record(
     found = reconcile([model.highlight(f"f{span[0]}", talk, span) for span in spans], live)
     wanted = sorted((h for h in found if h.interest >= search.min_interest), key=lambda h: -h.interest)
     kept = {highlight.id for highlight in wanted[: search.top]}
-    chapters = describe_chapters(model, talk, dict(zip(spans, found, strict=True)), kept, calibration) if kept else []
+    chapters = describe_chapters(talk, dict(zip(spans, found, strict=True)), kept, calibration) if kept else []
     retracted = [highlight.id for highlight in live if highlight.id not in kept]
     note = None if kept else _why_none(utterances, found, search)
     return Outcome([highlight for highlight in found if highlight.id in kept], chapters, retracted, readings, note)

@@ -1,12 +1,15 @@
 """What the model finds, and what a user may ask of it. Times are seconds from the record's start."""
 
+import re
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 LONGEST_S = 4 * 3600.0
 MOMENT_S = (15.0, 60.0)
+NAMED_IN_CHAPTER = 3
 PAUSE_S = 30.0  # a silence this long ends a highlight
 
 
@@ -72,3 +75,14 @@ class Highlight(Passage):
 
 class Chapter(Passage):
     highlights: list[str]  # their ids; none in a chapter of filler
+
+
+def chapter_contents(highlights: Sequence[Highlight]) -> dict[str, Any]:
+    """The fields of a chapter that follow from its highlights. Its title names the longest of them, in order."""
+    ids = [highlight.id for highlight in highlights]
+    if len(highlights) == 1:
+        return {"highlights": ids, "title": highlights[0].title, "keywords": highlights[0].keywords}
+    named = sorted(sorted(highlights, key=lambda h: h.start - h.end)[:NAMED_IN_CHAPTER], key=lambda h: h.start)
+    subjects = (h.title if h.review else re.split(", |、", h.title)[0] for h in named)  # an editor's title stays whole
+    keywords = dict.fromkeys(keyword for h in named for keyword in h.keywords[:2])
+    return {"highlights": ids, "title": " / ".join(dict.fromkeys(subjects)), "keywords": list(keywords)}

@@ -24,7 +24,8 @@ TITLE_WORDS = 5
 MAX_LETTERS = 60
 TELLING = 0.5  # the rarity that a phrase's first and last words need
 
-_CLAUSE = regex.compile(r"[^\w\s'’.+#-]+|\.(?:\s|$)|\s-+\s")
+_NOISE = r"\b(?:[Uu]h(?:-huh|m)?|[Uu]mm?|[Mm]m(?:-hmm)?|[Hh]mm?|[Ee]rm?|[Hh]uh|[Yy][eu]p|[Nn]ope)\b"  # rare in print
+_CLAUSE = regex.compile(rf"[^\w\s'’.+#-]+|\.(?:\s|$)|\s-+\s|{_NOISE}")
 _CHINESE = regex.compile(r"\p{Han}+")
 _TOKEN = regex.compile(rf"[{UNSPACED}ー]{{1,40}}|[^\s{UNSPACED}]+")
 

@@ -48,7 +48,7 @@ def command(
         if after:
             rows = ((name, f"{before[name]:.1f}" if before else "", f"{after[name]:.1f}") for name in SHOWN)
             display.out.print(display.table((f"On {done.held_out} held-out records", "Before", "After"), rows))
-        display.out.print(display.literal(f"Trained on {done.trained_on} records. Use it with --model {out}"))
+        display.out.print(display.literal(f"Records trained on: {done.trained_on}. Use it with --model {out}"))
     if not after:
         log.warning("there were too few records to hold one out, so the result has not been checked")
     elif before and after["f1@0.5"] < before["f1@0.5"]:

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from highlight_model.errors import InputError
-from highlight_model.highlights import MOMENT_S, Chapter, Highlight, Moment, Search
+from highlight_model.highlights import MOMENT_S, Chapter, Highlight, Moment, Search, chapter_contents
 from highlight_model.utterance import Utterance
 from highlight_model.words import joined
 from stream_worker.events import Result
@@ -138,10 +138,7 @@ def _regrouped(chapters: Sequence[Chapter], highlights: Sequence[Highlight]) -> 
         at = bisect_right(chapters, (highlight.start + highlight.end) / 2, key=lambda chapter: chapter.start)
         members.setdefault(max(at - 1, 0), []).append(highlight)
     groups = [
-        chapters[at].model_copy(
-            update={"start": inside[0].start, "end": inside[-1].end, "highlights": [h.id for h in inside]}
-            | ({"title": inside[0].title} if len(inside) == 1 else {})
-        )
+        chapters[at].model_copy(update={"start": inside[0].start, "end": inside[-1].end} | chapter_contents(inside))
         for at, inside in members.items()
     ]
     free = [c for c in filler if not any(group.start < c.end and group.end > c.start for group in groups)]
