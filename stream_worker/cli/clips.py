@@ -35,7 +35,7 @@ def command(
     stored = open_record(record, settings)
     if not (media := media or stored.media()):
         raise InputError(f"record {stored.id} has no media; name it with --media, and next time pass --keep")
-    writer, origin_s = ClipWriter(out, moments or follow, padding, overwrite), stored.origin_s()
+    writer, origin_s = ClipWriter(out, moments or follow, padding, overwrite, hurried=follow), stored.origin_s()
     highlights: Iterable[Highlight]
     if follow:
         highlights = (found for found in closing_highlights(stored) if found.interest >= settings.min_interest)

@@ -25,6 +25,8 @@ from stream_worker.sources.recording import SKEW_S, parts
 from stream_worker.sources.streams import moving_picture, open_file, sound
 
 AUDIO_RATE = 48_000
+COMPACT = {"preset": "veryfast", "crf": "21"}
+HURRIED = {"preset": "ultrafast", "crf": "23"}  # half the time, and twice the size
 PRE_ROLL_S = 0.5  # audio codecs need some run-up
 JITTER = AUDIO_RATE // 20  # samples; timestamps this close to the running count are taken to agree with it
 
@@ -77,7 +79,7 @@ class Picture:
         self.aspect = video.sample_aspect_ratio
 
 
-def cut(media: Media, start_s: float, end_s: float, file: Path) -> tuple[float, float]:
+def cut(media: Media, start_s: float, end_s: float, file: Path, hurried: bool = False) -> tuple[float, float]:
     """Gives the record times that the clip really covers: on frames, and no further than the media goes."""
     picture, start_s, end_s = media.picture, max(start_s + media.origin_s, 0), end_s + media.origin_s
     if picture:
@@ -86,7 +88,7 @@ def cut(media: Media, start_s: float, end_s: float, file: Path) -> tuple[float, 
     draft = file.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with av.open(f"file:{draft}", "w", "mp4", options={"movflags": "+faststart"}) as clip:
-            video = picture and clip.add_stream("libx264", picture.rate, {"preset": "veryfast", "crf": "21"})
+            video = picture and clip.add_stream("libx264", picture.rate, dict(HURRIED if hurried else COMPACT))
             audio = clip.add_stream("aac", AUDIO_RATE, {"aac_coder": "fast"}, layout=media.layout)
             streams: list[tuple[Any, Iterator[Any]]] = [(audio, _sound(media, start_s, end_s))]
             if video and picture:

@@ -26,7 +26,7 @@ class LiveClipper:
     def __init__(self, media: Path | None, folder: Path, overwrite: bool) -> None:
         if media is None:
             raise InputError("a transcript has nothing to cut clips from")
-        self._media, self._writer = media, ClipWriter(folder, moments=True, overwrite=overwrite)
+        self._media, self._writer = media, ClipWriter(folder, moments=True, overwrite=overwrite, hurried=True)
         self._utterances: list[Utterance] = []
         self._pool = ThreadPoolExecutor(1)
         self._jobs: list[Future[None]] = []

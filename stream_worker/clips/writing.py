@@ -11,6 +11,8 @@ from highlight_model.utterance import Utterance
 from stream_worker.clips.cutting import Media, cut
 from stream_worker.exports.subtitles import cues, subrip
 
+SLIVER_S = 0.1  # rounding to frames lets in this much of a neighbouring sentence
+
 
 @dataclass(frozen=True)
 class Clip:
@@ -27,6 +29,7 @@ class ClipWriter:
     moments: bool = False
     padding_s: float = 0.0
     overwrite: bool = False
+    hurried: bool = False  # the show is still on
 
     def file(self, media: Media, highlight: Highlight) -> Path:
         """Where its clip goes. Refuses a name that is taken."""
@@ -40,9 +43,7 @@ class ClipWriter:
     def write(self, media: Media, highlight: Highlight, utterances: Sequence[Utterance]) -> Clip:
         file, span = self.file(media, highlight), highlight.moment if self.moments else highlight
         self.folder.mkdir(parents=True, exist_ok=True)
-        start, end = cut(media, span.start - self.padding_s, span.end + self.padding_s, file)
-        heard = [
-            cue for cue in cues(utterances, start, end) if cue.end - cue.start > 0.1
-        ]  # not a neighbour's last frame
+        start, end = cut(media, span.start - self.padding_s, span.end + self.padding_s, file, self.hurried)
+        heard = [cue for cue in cues(utterances, start, end) if cue.end - cue.start > SLIVER_S]
         file.with_suffix(".srt").write_text(subrip(heard), "utf-8")
         return Clip(highlight.id, file, file.with_suffix(".srt"), round(start, 3), round(end, 3))

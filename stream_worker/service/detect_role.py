@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 class _RewindingConsumer(Consumer):  # type: ignore[misc]
     """faust drops what it fetches during a rebalance, and then goes back only where an offset has been committed."""
 
-    logger = Consumer.logger
+    logger = logging.getLogger("faust")  # its lines are not ours
 
     async def seek_to_committed(self) -> Any:
         committed = await super().seek_to_committed()
