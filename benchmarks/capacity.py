@@ -14,7 +14,7 @@ import numpy as np
 import typer
 from aiokafka import AIOKafkaProducer
 from audio_sets import recordings
-from loaded import Deployment, Workers, deployed, even_ids, until
+from loaded import Deployment, Workers, deployed, even_ids, settled, until
 
 from stream_worker.audio import RATE, Samples
 from stream_worker.events import EVENT, Closed, Finalized
@@ -63,7 +63,7 @@ async def delays(site: Deployment, began: dict[str, float], seconds: int) -> dic
 
 async def trial(site: Deployment, speech: Samples, load: int, count: int, seconds: int) -> dict[str, float]:
     workers = Workers(site, "all", count)
-    await workers.ready()
+    await settled(site)
     began = {id: time.time() + RAMP_S * n / load for n, id in enumerate(even_ids(load))}
     async with kafka.producer(site.settings) as producer:
         playing = asyncio.gather(

@@ -1,6 +1,7 @@
 """Wall time and peak memory of what users call: python benchmarks/commands.py AUDIO_FOLDER TRANSCRIPTS_FOLDER
 
 The inputs last a minute, an hour and ten hours: Spanish FLEURS sentences, repeated, and test transcripts end to end.
+The labels for `evaluate` and `train` are equal cuts, and serve only for timing.
 """
 
 import asyncio
@@ -19,10 +20,10 @@ from loaded import deployed
 from playwright.sync_api import sync_playwright
 
 from deploy import stack
+from deployment import Deployment, until
 from highlight_model.labels import read_labels
 from media import SHOW, write_media
 from stream_worker.audio import RATE
-from stream_worker.clips.cutting import Media, cut
 from test_review import serving
 
 LENGTHS_S = (60, 3600, 36_000)
@@ -41,7 +42,30 @@ def cost(command: list[str]) -> str:
         peak = max(peak, process.memory_info().rss)
         time.sleep(0.02)
     assert process.returncode == 0, command
-    return f"{time.perf_counter() - began:.1f} s, {peak / 2**20:.0f} MB"
+    return figures(began, peak)
+
+
+def figures(began: float, peak_bytes: int) -> str:
+    return f"{time.perf_counter() - began:.1f} s, {peak_bytes / 2**20:.0f} MB"
+
+
+def serve(site: Deployment, file: Path) -> dict[str, str]:
+    """One record through a worker, and the commands that read it afterwards."""
+    servers, id = ("--kafka", site.given["kafka"], "--redis", site.given["redis"]), file.stem
+    cells = {"`attach`": cost(livepivot("attach", file, "--id", id, *servers))}
+    worker = psutil.Process(site.worker(real=True, threads=0).pid)
+    asyncio.run(until(lambda: site.log().count("is running") == len(site.workers)))
+    began, peak, store = time.perf_counter(), 0, site.store
+    while store.call("ZSCORE", store.index("ended"), id) is None:
+        peak = max(peak, worker.memory_info().rss)
+        time.sleep(0.1)
+    cells["`worker`, once started"] = figures(began, peak)
+    worker.terminate()
+    worker.wait()
+    cells["`events --id`"] = cost(livepivot("events", "--id", id, *servers[:2]))
+    cells["`decode --publish`"] = cost(livepivot("decode", id, "--publish", *servers))
+    cells["`records delete`"] = cost(livepivot("records", "delete", id, *servers))
+    return cells
 
 
 def first_line(command: list[str]) -> str:
@@ -68,6 +92,12 @@ def on_transcripts(transcripts: Path, scratch: Path) -> None:
     row("`Livepivot.detect`, transcript", [cost([sys.executable, "-c", API, f"{one}.jsonl"]) for one in records])
     for command in ("decode", "records show", "export --format srt", "export --format html"):
         row(f"`{command}`", [cost(livepivot(*command.split(), one)) for one in records])
+    for length_s, record in zip(LENGTHS_S, records, strict=True):
+        marks = [{"start": at, "end": min(at + 170, length_s - 10)} for at in range(10, length_s - 20, 180)]
+        Path(f"{record}-labels.jsonl").write_text(json.dumps({"media": f"{record}.jsonl", "highlights": marks}))
+    row("`evaluate`", [cost(livepivot("evaluate", f"{one}-labels.jsonl")) for one in records])
+    row("`evaluate --live`", [cost(livepivot("evaluate", f"{one}-labels.jsonl", "--live")) for one in records])
+    row("`train`", [cost(livepivot("train", f"{one}-labels.jsonl", "--out", f"{one}.weights")) for one in records])
     with serving(scratch) as url, sync_playwright() as playwright:
         page, cells = playwright.chromium.launch(executable_path=stack.program("chromium")).new_page(), []
         page.goto(url)
@@ -84,23 +114,15 @@ def on_audio(audio: Path, scratch: Path) -> None:
     entries = map(json.loads, (folder / "manifest.jsonl").read_text("utf-8").splitlines())
     speech = np.concatenate([read(folder / entry["audio"]) for entry in entries if entry["language"] == "es"])
     files = [write_media(scratch / f"{s}.flac", np.resize(speech, s * RATE), codec="flac") for s in LENGTHS_S]
-    row("`transcribe`", [cost(livepivot("transcribe", file)) for file in files[:2]] + [""])
+    row("`transcribe`", [cost(livepivot("transcribe", file)) for file in files])
     row("`detect`, audio", [cost(livepivot("detect", file, "--out", f"{file}.record")) for file in files])
     clips = ("--moments", "--top", 3, "--out")
     row("`clips --moments --top 3`", [cost(livepivot("clips", f"{f}.record", *clips, f"{f}.clips")) for f in files])
     with deployed() as site:
         asyncio.run(site.send())
-        servers = ("--kafka", site.given["kafka"], "--redis", site.given["redis"])
-        row("`attach`", [cost(livepivot("attach", file, *servers)) for file in files])
-
-
-def late_cut(scratch: Path) -> None:
-    sound = np.zeros(3 * 3600 * RATE, np.int16)
-    media = Media(write_media(scratch / "long.mkv", sound, fps=1, codec="pcm_s16le"))
-    for start_s in (33, 3 * 3600 - 207):
-        began = time.perf_counter()
-        cut(media, start_s, start_s + 60, scratch / "clip.mp4")
-        print(f"cutting 60 s of video at {start_s} s: {time.perf_counter() - began:.2f} s")
+        columns = [serve(site, file) for file in files]
+    for name in columns[0]:
+        row(name, [column[name] for column in columns])
 
 
 def main(audio: Path, transcripts: Path) -> None:
@@ -109,7 +131,6 @@ def main(audio: Path, transcripts: Path) -> None:
     print("detect, first event:", first_line(livepivot("detect", SHOW, "--json")))
     with tempfile.TemporaryDirectory() as scratch:
         on_transcripts(transcripts, Path(scratch))
-        late_cut(Path(scratch))
         on_audio(audio, Path(scratch))
 
 

@@ -12,9 +12,9 @@ from highlight_model.final import decode_record
 from highlight_model.labels import read_labels
 from highlight_model.model import HighlightModel
 from stream_worker import RecordOptions, Settings
-from stream_worker.records.record import MemoryHistory
 from stream_worker.sources.transcripts import transcript_steps
 from stream_worker.steps import Heard
+from stream_worker.tracking.history import MemoryHistory
 from stream_worker.tracking.state import TrackState
 from stream_worker.tracking.tracker import Tracker
 

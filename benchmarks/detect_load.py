@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import typer
 from aiokafka import AIOKafkaProducer
-from loaded import Deployment, Workers, deployed, even_ids
+from loaded import Deployment, Workers, deployed, even_ids, settled
 
 from highlight_model.labels import read_labels
 from highlight_model.utterance import Utterance
@@ -47,7 +47,7 @@ async def feed(producer: AIOKafkaProducer, store: Store, topic: str, id: str, st
 
 async def trial(site: Deployment, records: dict[str, list[Step]], count: int, seconds: int) -> None:
     workers, store = Workers(site, "detect", count), site.store
-    await workers.ready()
+    await settled(site)
     before, began = workers.totals(), {id: time.time() + STEP_S * n / len(records) for n, id in enumerate(records)}
     async with kafka.producer(site.settings) as producer:
         await asyncio.gather(*(feed(producer, store, site.topics.steps, id, records[id], began[id]) for id in records))

@@ -1,17 +1,12 @@
 """A day of one record, then 1,000 short ones, through a scripted worker: python benchmarks/endurance.py"""
 
 import asyncio
-import sys
-import tempfile
-from pathlib import Path
-
-ROOT = Path(__file__).parents[1]
-sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
 
 import numpy as np
 import psutil
+from loaded import deployed
 
-from deployment import Deployment, chunks, private_servers, until
+from deployment import Deployment, chunks, until
 from scripted import SUBJECTS, speech
 from stream_worker.audio import RATE
 from stream_worker.service import kafka
@@ -59,9 +54,5 @@ async def run(site: Deployment) -> None:
 
 
 if __name__ == "__main__":
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        private_servers(Path(folder)) as (_, addresses),
-        Deployment(Path(folder), **addresses) as site,
-    ):
+    with deployed(partitions=2) as site:
         asyncio.run(run(site))

@@ -7,7 +7,6 @@ with real speech they may differ, and then each record must have one final resul
 import asyncio
 import random
 import signal
-import tempfile
 import time
 from collections import Counter
 from itertools import pairwise
@@ -15,10 +14,10 @@ from pathlib import Path
 
 import typer
 from audio_sets import read
-from loaded import PARTITIONS, deployed, even_ids
+from loaded import PARTITIONS, deployed, even_ids, settled
 
 import scripted
-from deployment import Deployment, chunks, interleaved, private_servers, undisturbed, until
+from deployment import Deployment, chunks, interleaved, undisturbed, until
 from highlight_model.weights import Weights
 from highlight_model.words import words
 from stream_worker import Livepivot
@@ -28,8 +27,8 @@ from stream_worker.events import EVENT, Finalized
 KINDS = {"kill": 4, "pause": 2, "join or leave": 4, "kafka": 1, "redis": 2}
 
 
-async def disturb(site: Deployment, servers: dict, count: int, seed: int, real: bool, models: list[str]) -> Counter:
-    pick, done = random.Random(seed), Counter()
+async def disturb(site: Deployment, count: int, seed: int, real: bool, models: list[str]) -> Counter:
+    pick, done, servers = random.Random(seed), Counter(), site.servers
 
     def start() -> None:
         site.worker(real=real, model=pick.choice(models))
@@ -57,8 +56,7 @@ async def disturb(site: Deployment, servers: dict, count: int, seed: int, real: 
 async def takeover_s(site: Deployment) -> float:
     """From the freezing of one of two workers until every record has moved on."""
     ids, workers = even_ids(PARTITIONS), [site.worker(), site.worker()]
-    await until(lambda: site.log().count("is running") == 2)
-    await asyncio.sleep(5)
+    await settled(site)
     workers[0].send_signal(signal.SIGSTOP)
     began = time.monotonic()
     await site.send(*interleaved(*(chunks(id, scripted.speech("code1.")) for id in ids)))
@@ -66,7 +64,7 @@ async def takeover_s(site: Deployment) -> float:
     return time.monotonic() - began
 
 
-async def run(folder: Path, faults: int, records: int, seed: int, speech: Path | None, other_weights: bool) -> None:
+async def run(site: Deployment, faults: int, records: int, seed: int, speech: Path | None, other_weights: bool) -> None:
     pick, began = random.Random(seed), time.monotonic()
     scripts = {f"r{n}": " ".join(pick.choices(scripted.SUBJECTS, k=max(faults // 3, 4))) for n in range(records)}
     audio = {id: read(speech) if speech else scripted.speech(text) for id, text in scripts.items()}
@@ -74,29 +72,28 @@ async def run(folder: Path, faults: int, records: int, seed: int, speech: Path |
     if other_weights:
         weights = Weights.load()
         weights.network.heads.get_parameter("3.bias").data += 0.5
-        weights.save(folder / "other.safetensors")
-        models.append(str(folder / "other.safetensors"))
-    with private_servers(folder) as (servers, addresses), Deployment(folder, **addresses, partitions=4) as site:
-        site.worker(real=bool(speech))
-        messages = interleaved(*(chunks(id, samples, 5) for id, samples in audio.items()))
-        sending = asyncio.create_task(site.send(*messages, pause_s=4.5 * faults / len(messages)))
-        done = await disturb(site, servers, faults, seed, real=bool(speech), models=models)
-        await sending
-        for id in audio:
-            await site.events(id, timeout_s=600)
-        published, local = (
-            await site.distinct_events(),
-            Livepivot(site.settings) if speech else scripted.livepivot(site.settings),
-        )
-        expected_words = speech and len(words(" ".join(u.text for u in local.transcribe(speech))))
-        for id, events in published.items():
-            assert sum(isinstance(EVENT.validate_json(event), Finalized) for event in events) == 1
-            utterances = site.store.record(id).utterances()
-            text = " ".join(utterance.text for utterance in utterances)
-            assert all(a.end <= b.start for a, b in pairwise(utterances))
-            assert len(words(text)) == expected_words if speech else text == scripts[id]
-            assert speech or other_weights or events == undisturbed(local, id, audio[id])
-        distinct, sent = sum(map(len, published.values())), len(await site.messages(site.topics.events))
+        weights.save(site.folder / "other.safetensors")
+        models.append(str(site.folder / "other.safetensors"))
+    site.worker(real=bool(speech))
+    messages = interleaved(*(chunks(id, samples, 5) for id, samples in audio.items()))
+    sending = asyncio.create_task(site.send(*messages, pause_s=4.5 * faults / len(messages)))
+    done = await disturb(site, faults, seed, real=bool(speech), models=models)
+    await sending
+    for id in audio:
+        await site.events(id, timeout_s=600)
+    published, local = (
+        await site.distinct_events(),
+        Livepivot(site.settings) if speech else scripted.livepivot(site.settings),
+    )
+    expected_words = speech and len(words(" ".join(u.text for u in local.transcribe(speech))))
+    for id, events in published.items():
+        assert sum(isinstance(EVENT.validate_json(event), Finalized) for event in events) == 1
+        utterances = site.store.record(id).utterances()
+        text = " ".join(utterance.text for utterance in utterances)
+        assert all(a.end <= b.start for a, b in pairwise(utterances))
+        assert len(words(text)) == expected_words if speech else text == scripts[id]
+        assert speech or other_weights or events == undisturbed(local, id, audio[id])
+    distinct, sent = sum(map(len, published.values())), len(await site.messages(site.topics.events))
     print(
         f"passed in {time.monotonic() - began:.0f} s: {dict(done)}; "
         f"{records} records, {distinct} events, {sent - distinct} repeats"
@@ -108,8 +105,8 @@ def main(
 ) -> None:
     with deployed() as site:
         print(f"takeover: {asyncio.run(takeover_s(site)):.1f} s")
-    with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(run(Path(folder), faults, records, seed, speech, other_weights))
+    with deployed(partitions=4) as site:
+        asyncio.run(run(site, faults, records, seed, speech, other_weights))
 
 
 if __name__ == "__main__":

@@ -2,12 +2,13 @@
 
 import asyncio
 import itertools
+import signal
 import sys
 import tempfile
 import urllib.request
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -17,7 +18,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from deploy import stack
-from deployment import Deployment, private_servers, until
+from deployment import Deployment, until
 from stream_worker.service import kafka
 
 PARTITIONS = 12
@@ -25,12 +26,22 @@ PARTITIONS = 12
 
 @contextmanager
 def deployed(**settings: object) -> Iterator[Deployment]:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        private_servers(Path(folder)) as (_, addresses),
-        Deployment(Path(folder), **addresses, partitions=PARTITIONS, **settings) as site,
-    ):
-        yield site
+    """On a Kafka and a Redis of its own, which are its `servers`."""
+    with tempfile.TemporaryDirectory() as name, ExitStack() as cleanup:
+        servers = {"kafka": stack.Kafka(Path(name, "kafka")), "redis": stack.Redis(Path(name, "redis"))}
+        for server in servers.values():
+            server.start()
+            cleanup.callback(server.stop, signal.SIGKILL)
+        addresses = {kind: server.address for kind, server in servers.items()}
+        with Deployment(Path(name), **addresses, **{"partitions": PARTITIONS} | settings) as site:
+            site.servers = servers
+            yield site
+
+
+async def settled(site: Deployment) -> None:
+    """Until its workers are running, and their groups have shared out the partitions."""
+    await until(lambda: site.log().count("is running") == len(site.workers))
+    await asyncio.sleep(5)
 
 
 def even_ids(count: int) -> list[str]:
@@ -46,14 +57,10 @@ class Workers:
     """Real workers with one thread, each kept to a core."""
 
     def __init__(self, site: Deployment, role: str, count: int) -> None:
-        self._site, self._ports = site, [stack.free_port() for _ in range(count)]
+        self._ports = [stack.free_port() for _ in range(count)]
         self._processes = [psutil.Process(site.worker(role, real=True, metrics_port=port).pid) for port in self._ports]
         for process, core in zip(self._processes, itertools.cycle(psutil.Process().cpu_affinity())):
             process.cpu_affinity([core])
-
-    async def ready(self) -> None:
-        await until(lambda: self._site.log().count("is running") == len(self._ports))
-        await asyncio.sleep(5)  # for the groups to settle
 
     def totals(self) -> Counter[str]:
         """Seconds so far: in each stage, of `audio`, of `cpu`, and of the `loop` on which all Kafka traffic runs."""

@@ -2,16 +2,13 @@
 
 import asyncio
 import os
-import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from aiokafka import TopicPartition
 
-from deploy import stack
 from stream_worker.audio import RATE
 from stream_worker.events import EVENT
 from stream_worker.service import kafka
@@ -110,14 +107,3 @@ async def until(condition, timeout_s=90):
     while not condition():
         assert time.monotonic() < deadline, "it never came true"
         await asyncio.sleep(0.1)
-
-
-@contextmanager
-def private_servers(folder):
-    """Kafka and Redis, and the settings that name them."""
-    servers = {"kafka": stack.Kafka(folder / "kafka"), "redis": stack.Redis(folder / "redis")}
-    with ExitStack() as cleanup:
-        for server in servers.values():
-            server.start()
-            cleanup.callback(server.stop, signal.SIGKILL)
-        yield servers, {name: server.address for name, server in servers.items()}
