@@ -123,7 +123,7 @@ def _decoded(container: InputContainer, stream: Any, from_s: float, seek: bool) 
     while True:
         if seek and (from_s - back_s > origin_s or back_s > PRE_ROLL_S):
             container.seek(int(max(from_s - back_s, origin_s - 1) * av.time_base))
-        frames = _intact(container, stream)
+        frames = _intact(container, stream, from_s - back_s)
         first = next(frames, None)
         if not seek or from_s - back_s <= origin_s or (first and first.time <= from_s):
             yield from chain([first] if first else [], frames)
@@ -131,8 +131,17 @@ def _decoded(container: InputContainer, stream: Any, from_s: float, seek: bool) 
         back_s *= 4
 
 
-def _intact(container: InputContainer, stream: Any) -> Iterator[Any]:
-    for packet in dropwhile(lambda packet: not packet.is_keyframe, container.demux(stream)):
+def _intact(container: InputContainer, stream: Any, from_s: float = -math.inf) -> Iterator[Any]:
+    """From the last keyframe before that time. A recording's newest part has no index by which to seek."""
+    packets, run_up = dropwhile(lambda packet: not packet.is_keyframe, container.demux(stream)), list[Any]()
+    for packet in packets:
+        early = packet.pts is not None and packet.pts * packet.time_base <= from_s
+        if early and packet.is_keyframe:
+            run_up.clear()
+        run_up.append(packet)
+        if not early:
+            break
+    for packet in chain(run_up, packets):
         with suppress(av.InvalidDataError):
             yield from (frame for frame in packet.decode() if frame.pts is not None)
 
