@@ -3,7 +3,9 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,16 +18,18 @@ from stream_worker.audio import Audio, Samples
 from stream_worker.devices import check_device
 from stream_worker.events import Event
 from stream_worker.records.folder import FolderRecord
-from stream_worker.records.record import MemoryHistory
 from stream_worker.settings import RecordOptions, Settings
 from stream_worker.sources.source import Source
 from stream_worker.sources.transcripts import transcript_steps
 from stream_worker.speech.transcriber import Listener, Transcriber
 from stream_worker.steps import End, Heard, Start, Step
+from stream_worker.tracking.history import MemoryHistory
 from stream_worker.tracking.state import TrackState
 
 if TYPE_CHECKING:
     from highlight_model.model import HighlightModel
+
+STEPS_AHEAD = 64  # a caller who stops early waits for these
 
 
 class Livepivot:
@@ -65,11 +69,11 @@ class Livepivot:
         source = self._opened(source)
         steps = self.steps(source)
         session = Session(self, id or source.name, source.options)
-        for step in steps:
+        for step, vectors in zip(steps, repeat(None)) if source.feed else self._embedded(list(steps)):
             if out and isinstance(step, Start):
                 session.folder = FolderRecord.create(out, session.id, source.media, overwrite)
             on_step(step)
-            yield from session.step(step)
+            yield from session.step(step, vectors)
 
     def session(self, id: str, options: RecordOptions | None = None) -> "Session":
         """A record that you feed yourself."""
@@ -91,6 +95,14 @@ class Livepivot:
             heard_at = time.monotonic() if audio else heard_at
         listener.end(source.feed.reason)
         yield from self.transcriber.drain(listener)
+
+    def _embedded(self, steps: Sequence[Step]) -> Iterator[tuple[Step, NDArray[np.float16]]]:
+        """With their sentence vectors, which the spare cores make ahead."""
+        spare = self.settings.cores - 1
+        with ThreadPoolExecutor(spare or 1) as pool:
+            for block in (steps[at : at + STEPS_AHEAD] for at in range(0, len(steps), STEPS_AHEAD)):
+                texts = ([u.text for u in step.utterances] if isinstance(step, Heard) else [] for step in block)
+                yield from zip(block, (pool.map if spare else map)(self.model.encoder, texts), strict=True)
 
     def _opened(self, source: Source | str | Path) -> Source:
         return source if isinstance(source, Source) else Source(str(source), self.settings)

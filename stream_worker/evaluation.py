@@ -5,10 +5,10 @@ from highlight_model.labels import LabelledRecord
 from highlight_model.metrics import Prediction
 from stream_worker.api import Livepivot
 from stream_worker.events import Event
-from stream_worker.records.record import closed_highlights
 from stream_worker.settings import RecordOptions
 from stream_worker.sources.transcripts import transcript_steps
 from stream_worker.steps import Heard
+from stream_worker.tracking.history import closed_highlights
 
 
 def final_prediction(livepivot: Livepivot, record: LabelledRecord) -> Prediction:

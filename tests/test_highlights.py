@@ -17,8 +17,8 @@ from media import spoken
 from scripted import SUBJECTS, silence, speech
 from stream_worker import RecordOptions, events
 from stream_worker.records.folder import FolderRecord
-from stream_worker.records.record import MemoryHistory, closed_highlights
 from stream_worker.sources.transcripts import transcript_steps
+from stream_worker.tracking.history import MemoryHistory, closed_highlights
 from stream_worker.tracking.state import TrackState
 from stream_worker.tracking.tracker import Tracker
 

@@ -16,7 +16,7 @@ from highlight_model.features import ROW, feature_rows
 from highlight_model.highlights import PAUSE_S, Highlight, Opening, Search
 from highlight_model.model import HighlightModel, Talk
 from highlight_model.utterance import Utterance
-from highlight_model.windowing import live_window_start, score_windows
+from highlight_model.windowing import live_window_start, score_live
 
 LOOK_AHEAD = 32  # utterances after which a score is frozen, if `max_delay` has not frozen it already
 EARLY_SHARE = 0.4  # of `max_delay`, after which a strong cut opens its highlight
@@ -112,7 +112,7 @@ class LivePass:
         if known == len(self._utterances):
             return []
         state, weights, first = self.state, self._model.weights, self._window_start()
-        logits = score_windows(weights.network, [self._rows[first:]])[0][known - first :]
+        logits = score_live(weights.network, self._rows[first:])[known - first :]
         state.rate = state.rate.after(self._utterances[known : known + newly], logits[:newly])
         return read(logits, state.rate, calibration, self._search)
 

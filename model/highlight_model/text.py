@@ -1,13 +1,15 @@
 """Sentence vectors: a sentence-transformers model, converted once and run in int8 by CTranslate2.
 
-CTranslate2 scales each token on its own, so a vector does not depend on its batch.
+CTranslate2 scales each token on its own, so the rest of a batch changes a vector only by rounding.
 """
 
 import io
 import math
+import os
 import tempfile
 from collections.abc import Sequence
-from itertools import pairwise
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, pairwise
 from pathlib import Path
 
 import ctranslate2
@@ -31,24 +33,29 @@ class SentenceEncoder:
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
-        self._model = ctranslate2.Encoder(str(folder), device, compute_type="int8", intra_threads=threads)
         self._on_cpu = device == "cpu"
+        # Batches are small, and threads that share one only slow it down.
+        lanes = (threads or min(os.cpu_count() or 1, 8)) if self._on_cpu else 1
+        self._model = ctranslate2.Encoder(
+            str(folder), device, compute_type="int8", intra_threads=1, inter_threads=lanes
+        )
+        self._pool = ThreadPoolExecutor(lanes)
 
     def __call__(self, texts: Sequence[str]) -> NDArray[np.float16]:
         """One unit vector for each text, in half precision, as it is stored."""
         cleaned = [plain(text) for text in texts]
         tokens = {text: self._tokenizer.encode(text).ids for text in dict.fromkeys(cleaned)}
         by_length = sorted(tokens, key=lambda text: len(tokens[text]))
-        vectors = {}
-        for at in range(0, len(by_length), BATCH):
-            batch = by_length[at : at + BATCH]
-            states = self._model.forward_batch([tokens[text] for text in batch]).last_hidden_state
-            if not self._on_cpu:
-                states = states.to(ctranslate2.DataType.float32).to_device(ctranslate2.Device.cpu)
-            for text, state in zip(batch, np.asarray(states), strict=True):
-                total = state[: len(tokens[text])].sum(axis=0)
-                vectors[text] = total / np.linalg.norm(total)
+        batches = [[tokens[text] for text in by_length[at : at + BATCH]] for at in range(0, len(by_length), BATCH)]
+        vectors = dict(zip(by_length, chain(*self._pool.map(self._embed, batches)), strict=True))
         return np.array([vectors[text] for text in cleaned], np.float16).reshape(-1, TEXT_WIDTH)
+
+    def _embed(self, batch: list[list[int]]) -> list[NDArray[np.float32]]:
+        states = self._model.forward_batch(batch).last_hidden_state
+        if not self._on_cpu:
+            states = states.to(ctranslate2.DataType.float32).to_device(ctranslate2.Device.cpu)
+        totals = (state[: len(tokens)].sum(axis=0) for tokens, state in zip(batch, np.asarray(states), strict=True))
+        return [total / np.linalg.norm(total) for total in totals]
 
     def pieces(self, run: str) -> list[str]:
         """Text of a script without spaces, cut into the tokenizer's word-like pieces."""

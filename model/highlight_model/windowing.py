@@ -30,6 +30,16 @@ def score_windows(network: PivotTransformer, windows: list[Rows]) -> list[Logits
     return scored
 
 
+def score_live(network: PivotTransformer, window: Rows) -> Logits:
+    """On one thread: a second gains nothing on so little, and spins on a core that other work needs."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        return score_windows(network, [window])[0]
+    finally:
+        torch.set_num_threads(threads)
+
+
 def score_record(network: PivotTransformer, rows: Rows) -> Logits:
     """Score each utterance with context on both sides. The cost is linear in the record's length."""
     margin = FINAL_MARGIN_BLOCKS * network.sizes.block

@@ -27,7 +27,7 @@ def command(
     from stream_worker.clips.cutting import Media
     from stream_worker.clips.live import closing_highlights
     from stream_worker.clips.writing import ClipWriter
-    from stream_worker.records.lookup import open_record
+    from stream_worker.lookup import open_record
     from stream_worker.records.review import reviewed, selected
 
     if follow and settings.top:

@@ -18,8 +18,8 @@ def command(
     """Settings that are not given stay as the record has them."""
     from stream_worker.api import Livepivot
     from stream_worker.cli import display
+    from stream_worker.lookup import open_record
     from stream_worker.records.folder import FolderRecord
-    from stream_worker.records.lookup import open_record
     from stream_worker.tracking.tracker import Tracker
 
     stored = open_record(record, settings)

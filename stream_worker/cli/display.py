@@ -52,11 +52,8 @@ def show(event: events.Event, as_json: bool, with_id: bool = False) -> None:
         case events.Withdrawn():
             word, style, rest = "withdrawn", "dim", f"{event.data.highlight.id:4} {event.data.reason}"
         case events.Closed(data=events.ClosedData(highlight=closed)):
-            word, style, rest = (
-                "closed",
-                "green",
-                f"{closed.id:4} {clock(closed.start)}-{clock(closed.end):6} {closed.title}",
-            )
+            span = f"{clock(closed.start)}-{clock(closed.end):6}"
+            word, style, rest = "closed", "green", f"{closed.id:4} {span} {closed.title}"
         case events.Finalized() | events.Failed():
             word, style, rest = event.type.rpartition(".")[2], "bold", event.data.reason
         case _:

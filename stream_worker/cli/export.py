@@ -7,7 +7,7 @@ import typer
 from highlight_model.errors import InputError
 from stream_worker.cli import options
 from stream_worker.exports.formats import Format, Level, export
-from stream_worker.records.lookup import open_record
+from stream_worker.lookup import open_record
 from stream_worker.records.review import reviewed, selected
 from stream_worker.settings import Settings
 

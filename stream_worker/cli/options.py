@@ -71,9 +71,7 @@ def _flag(name: str) -> Any:
     default = field.default.get_secret_value() if hasattr(field.default, "get_secret_value") else field.default
     if field.annotation is bool:
         return Annotated[bool | None, typer.Option(help=field.description)]
-    shown = (
-        "" if default is None else f" Default: {default:g}." if isinstance(default, float) else f" Default: {default}."
-    )
+    shown = "" if default is None else f" Default: {str(default).removesuffix('.0')}."
     return Annotated[str | None, typer.Option(metavar="VALUE", help=f"{field.description}{shown}")]
 
 

@@ -44,7 +44,7 @@ command.command("list")(options.with_settings(*options.REDIS)(_list))
 def show(settings: Settings, record: options.RecordName, json: options.Json = False) -> None:
     """One record, with its highlights so far."""
     from stream_worker.cli import display
-    from stream_worker.records.lookup import open_record
+    from stream_worker.lookup import open_record
     from stream_worker.records.review import reviewed
 
     stored = open_record(record, settings)

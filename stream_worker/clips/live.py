@@ -13,7 +13,8 @@ from highlight_model.utterance import Utterance
 from stream_worker.clips.cutting import Media
 from stream_worker.clips.writing import ClipWriter
 from stream_worker.events import Closed, Event
-from stream_worker.records.record import Record, closed_highlights
+from stream_worker.records.record import Record
+from stream_worker.tracking.history import closed_highlights
 
 POLL_S = 0.5
 

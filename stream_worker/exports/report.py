@@ -1,10 +1,13 @@
 """One self-contained HTML file: the review page itself, with the record inside it and nothing to edit."""
 
 import json
+from pathlib import Path
 
 from stream_worker.events import Result
 from stream_worker.records.record import Record
-from stream_worker.web.view import STATIC, record_view
+from stream_worker.records.view import record_view
+
+STATIC = Path(__file__).parents[1] / "web" / "static"  # it draws with the page's own script and style
 
 
 def report(record: Record, result: Result) -> str:

@@ -14,7 +14,7 @@ from highlight_model.utterance import Utterance
 from stream_worker.api import Livepivot
 from stream_worker.labelling.chapter_files import Mark, read_chapters
 from stream_worker.labelling.matching import locate, segments
-from stream_worker.records.lookup import open_record
+from stream_worker.lookup import open_record
 from stream_worker.records.record import Record
 from stream_worker.records.review import read_edits
 from stream_worker.sources.address import Address

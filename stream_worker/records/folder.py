@@ -11,7 +11,8 @@ from filelock import FileLock
 
 from highlight_model.cache import write_whole
 from highlight_model.errors import InputError, summary
-from stream_worker.records.record import VECTOR_BYTES, Record
+from stream_worker.records.record import Record
+from stream_worker.tracking.history import VECTOR_BYTES
 from stream_worker.tracking.state import TrackState, Update
 
 FILES = {

@@ -2,64 +2,23 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from highlight_model.errors import InputError, summary
 from highlight_model.highlights import Highlight
-from highlight_model.utterance import TEXT_WIDTH, Utterance
-from stream_worker.events import EVENT, Closed, Event, Result
-from stream_worker.tracking.state import TrackState, Update
+from highlight_model.utterance import Utterance
+from stream_worker.events import EVENT, Event, Result
+from stream_worker.tracking.history import Talk, as_vectors, closed_highlights
+from stream_worker.tracking.state import TrackState
 
-VECTOR_BYTES = 2 * TEXT_WIDTH
-
-Talk = tuple[Sequence[Utterance], NDArray[np.float16]]
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
 class LostState(InputError):
     """Part of a stored record is missing."""
-
-
-class History(Protocol):
-    """What a tracker reads back."""
-
-    def talk(self, first: int, stop: int) -> Talk:
-        """Those utterances, and their vectors."""
-
-    def closed(self) -> list[Highlight]:
-        """What the live pass has closed."""
-
-
-class MemoryHistory:
-    def __init__(self) -> None:
-        self._utterances: list[Utterance] = []
-        self._vectors = bytearray()
-        self._closed: list[Highlight] = []
-
-    def add(self, update: Update) -> None:
-        self._utterances += update.utterances
-        self._vectors += update.vectors.tobytes()
-        self._closed += closed_highlights(update.events)
-
-    def talk(self, first: int, stop: int) -> Talk:
-        return self._utterances[first:stop], as_vectors(self._vectors[first * VECTOR_BYTES : stop * VECTOR_BYTES])
-
-    def closed(self) -> list[Highlight]:
-        return self._closed
-
-
-def as_vectors(stored: bytes | bytearray) -> NDArray[np.float16]:
-    return np.frombuffer(stored, "<f2").reshape(-1, TEXT_WIDTH)
-
-
-def closed_highlights(events: Sequence[Event]) -> list[Highlight]:
-    return [event.data.highlight for event in events if isinstance(event, Closed)]
 
 
 class Overview(BaseModel):

@@ -71,10 +71,9 @@ class MediaReader:
                 yield Audio(position, np.frombuffer(pending, np.int16))
                 position, pending = position + len(pending) // 2, bytearray()
             if audio:
-                position += hole if hole >= PATCH_S * RATE else 0
-                pending += (
-                    bytes(2 * hole if 0 < hole < PATCH_S * RATE else 0) + audio.samples[max(-hole, 0) :].tobytes()
-                )
+                if hole >= PATCH_S * RATE:
+                    position, hole = position + hole, 0
+                pending += bytes(2 * max(hole, 0)) + audio.samples[max(-hole, 0) :].tobytes()
         if self._damaged:
             self.reason += f"; {self._damaged} damaged frames were skipped"
         if self.reason != "the source ended" and not self.stopping.is_set():

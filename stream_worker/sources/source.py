@@ -27,9 +27,8 @@ class Source:
     ) -> None:
         address = Address(source, listen)
         self.options = options or settings.record_options()
-        self.name = (
-            re.sub(r"[^\w.-]+", "-", address.file.stem)[:60] if address.file else f"{datetime.now(UTC):%Y%m%d-%H%M%S}"
-        )
+        name = address.file.stem if address.file else f"{datetime.now(UTC):%Y%m%d-%H%M%S}"
+        self.name = re.sub(r"[^\w.-]+", "-", name)[:60]
         self.utterances = read_transcript(Path(source)) if is_transcript(source) else []
         self.duration_s = self.utterances[-1].end if self.utterances else None
         self.feed: Feed | None = None

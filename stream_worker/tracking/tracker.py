@@ -14,8 +14,8 @@ from highlight_model.live import Change, LivePass, LiveState, Withdrawal
 from highlight_model.model import HighlightModel
 from highlight_model.utterance import Utterance
 from stream_worker import events
-from stream_worker.records.record import History, closed_highlights
 from stream_worker.steps import End, Failure, Gap, Heard, Start, Step
+from stream_worker.tracking.history import History, closed_highlights
 from stream_worker.tracking.state import TrackState, Update, curves, no_vectors
 
 _P = TypeVar("_P", bound=Passage)

@@ -20,11 +20,12 @@ from stream_worker.exports.formats import SUFFIXES, Format, export
 from stream_worker.records.folder import FolderRecord, is_record
 from stream_worker.records.record import Record
 from stream_worker.records.review import Edit, apply_edit, reviewed
+from stream_worker.records.view import record_view
 from stream_worker.service.store import RedisRecord, Store
 from stream_worker.settings import Settings
 from stream_worker.web.guard import add_headers, guard
-from stream_worker.web.view import STATIC, record_view
 
+STATIC = Path(__file__).with_name("static")
 EXCERPT_S = 20.0  # the player's pieces of media that a browser cannot play as it is
 CUT_FILES = 20  # kept, since a player asks for one several times
 
@@ -50,9 +51,8 @@ class Shelf:
 
     def _paths(self) -> dict[str, Path]:
         named: dict[str, Path] = {}
-        for path in filter(
-            is_record, (path for folder in self._folders for path in (folder, *sorted(folder.iterdir())))
-        ):
+        candidates = (path for folder in self._folders for path in (folder, *sorted(folder.iterdir())))
+        for path in filter(is_record, candidates):
             named[f"{path.name}-{fingerprint(str(path))}" if path.name in named else path.name] = path
         return named
 

@@ -1,12 +1,9 @@
 """A record as the page and the HTML report draw it."""
 
-from pathlib import Path
 from typing import Any
 
 from stream_worker.events import Opened, Result
 from stream_worker.records.record import Record
-
-STATIC = Path(__file__).with_name("static")
 
 
 def record_view(record: Record, result: Result, first: int = 0) -> dict[str, Any]:
