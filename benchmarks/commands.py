@@ -6,6 +6,7 @@ The labels for `evaluate` and `train` are equal cuts, and serve only for timing.
 
 import asyncio
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ from playwright.sync_api import sync_playwright
 
 from deploy import stack
 from deployment import Deployment, until
+from highlight_model.cache import cache_folder
 from highlight_model.labels import read_labels
 from media import SHOW, write_media
 from stream_worker.audio import RATE
@@ -85,6 +87,9 @@ def on_transcripts(transcripts: Path, scratch: Path) -> None:
     for record in read_labels(transcripts / "optech.jsonl.gz", "test"):
         lines += [u.model_dump() | {"start": now + u.start, "end": now + u.end} for u in record.transcript]
         now = lines[-1]["end"]
+    for models in ("speech", "text"):  # and no sentence vectors of an earlier run
+        (scratch / models).symlink_to(cache_folder() / models)
+    os.environ["LIVEPIVOT_CACHE"] = str(scratch)
     records = [scratch / str(length_s) for length_s in LENGTHS_S]
     for length_s, record in zip(LENGTHS_S, records, strict=True):
         record.with_suffix(".jsonl").write_text("\n".join(json.dumps(u) for u in lines if u["end"] < length_s))
