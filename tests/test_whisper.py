@@ -3,6 +3,7 @@
 import difflib
 import shutil
 import socket
+import sys
 from itertools import pairwise, product
 
 import numpy as np
@@ -180,6 +181,8 @@ def test_a_speechbrain_folder_is_used_and_stays_with_its_record(tmp_path, voices
     state, labels = labeller(labeller.no_voices(), phrases(voices[0][:2] + voices[1][:2]))
     assert (state.encoder, len(labels), len(state.means) % (4 * 192)) == (folder, 4, 0)
     assert SpeakerLabeller(settings)(state, phrases(voices[0][:1]))[0].encoder == folder
+    ours = [module for name, module in sys.modules.items() if name.startswith("speechbrain")]
+    assert not any(hasattr(module, "no_such_name") for module in ours)  # as pickle and test tools look
 
 
 def test_a_hub_that_never_answers_leaves_the_built_in_encoder(tmp_path, monkeypatch):

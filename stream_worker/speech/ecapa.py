@@ -1,5 +1,6 @@
 """A SpeechBrain speaker model. On all audio it would cost more than Whisper, so it hears a few short excerpts."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -35,6 +36,8 @@ class Ecapa:
             )
         except Exception as error:  # SpeechBrain runs the folder's YAML, and torchaudio fails with OSError
             raise ModelError(f"cannot load the speaker model {name!r}: {summary(error)}") from error
+        finally:
+            _forget_redirects()
 
     def embed(self, phrases: Sequence[Samples]) -> Prints:
         """Phrases that surely share a voice share one excerpt, from the longest of them."""
@@ -57,6 +60,13 @@ class Ecapa:
     def mismatch(self, ours: Prints, theirs: Prints) -> NDArray[np.float64]:
         a, b = (side.vectors / np.linalg.norm(side.vectors, axis=1, keepdims=True) for side in (ours, theirs))
         return np.asarray((1 - a @ b.T) / (1 - SAME_COSINE), np.float64)
+
+
+def _forget_redirects() -> None:
+    """SpeechBrain leaves stand-ins for its old modules, which throw at any code that looks through `sys.modules`."""
+    for name, module in list(sys.modules.items()):
+        if type(module).__module__ == "speechbrain.utils.importutils":
+            del sys.modules[name]
 
 
 def _download(name: str, target: Path) -> None:
