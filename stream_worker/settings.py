@@ -124,9 +124,9 @@ class Settings(Search, BaseSettings):
 
     @property
     def cores(self) -> int:
-        import joblib  # it knows a container's quota
+        from highlight_model.threads import usable_cores  # it loads NumPy
 
-        return self.threads or min(int(joblib.cpu_count()), 8)
+        return self.threads or usable_cores()
 
     def record_options(self, **more: Any) -> RecordOptions:
         """Only what was set explicitly, so that a worker's own defaults apply to the rest."""

@@ -5,7 +5,6 @@ CTranslate2 scales each token on its own, so the rest of a batch changes a vecto
 
 import io
 import math
-import os
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +17,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from highlight_model.cache import cache_folder, converted, fingerprint, write_whole
+from highlight_model.threads import usable_cores
 from highlight_model.utterance import TEXT_WIDTH
 from highlight_model.words import plain
 
@@ -35,7 +35,7 @@ class SentenceEncoder:
         self._tokenizer.enable_truncation(MAX_TOKENS)
         self._on_cpu = device == "cpu"
         # Batches are small, and threads that share one only slow it down.
-        lanes = (threads or min(os.cpu_count() or 1, 8)) if self._on_cpu else 1
+        lanes = (threads or usable_cores()) if self._on_cpu else 1
         self._model = ctranslate2.Encoder(
             str(folder), device, compute_type="int8", intra_threads=1, inter_threads=lanes
         )

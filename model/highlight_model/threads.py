@@ -1,4 +1,4 @@
-"""NumPy's arrays are small here. Its own threads would only spin, on cores that the models need."""
+"""How many threads the models get, and how many NumPy does."""
 
 from collections.abc import Callable
 from typing import TypeVar, cast
@@ -10,5 +10,12 @@ _F = TypeVar("_F", bound=Callable[..., object])
 _CONTROLLER = ThreadpoolController()
 
 
+def usable_cores() -> int:
+    import joblib  # it knows a container's quota
+
+    return min(int(joblib.cpu_count()), 8)
+
+
 def one_numpy_thread(function: _F) -> _F:
+    """NumPy's arrays are small here. Its own threads would only spin, on cores that the models need."""
     return cast(_F, _CONTROLLER.wrap(limits=1, user_api="blas")(function))
