@@ -53,6 +53,9 @@ class Recorder:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._close_part()
+
+    def _close_part(self) -> None:
         part, self._part = self._part, None
         if part:
             with suppress(av.FFmpegError):  # its packets have been written, and it plays without its index
@@ -67,7 +70,7 @@ class Recorder:
             log.error("the recording in %s has a hole from %.0f s: %s", self.folder, clock.now_s, summary(error))
             self._retry_s = clock.now_s + PART_S
             self._held.clear()
-            self.__exit__()
+            self._close_part()
 
     def _take(self, packet: Packet, now_s: float, shift_s: float) -> None:
         if self._held and self._held[0].stream.container is not packet.stream.container:
@@ -88,7 +91,7 @@ class Recorder:
         streams = [stream for stream in source.streams if stream.discard != av.stream.Discard.all]
         cuttable = packet.is_keyframe and (packet.stream.type == "video" or len(streams) == 1)
         if self._part is None or self._epoch != (source, shift_s) or (cuttable and at_s - self._zero_s >= PART_S):
-            self.__exit__()
+            self._close_part()
             self._epoch, self._zero_s = (source, shift_s), max(round(at_s - SKEW_S, 3), 0)
             options = {"flush_packets": "1", "cluster_time_limit": "500", "avoid_negative_ts": "disabled"}
             self._part = av.open(f"file:{self.folder}/{round(1000 * self._zero_s):012}.mkv", "w", options=options)
