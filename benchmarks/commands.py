@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -36,19 +37,20 @@ def livepivot(*arguments: object) -> list[str]:
     return [sys.executable, "-m", "stream_worker", *map(str, arguments)]
 
 
-def cost(command: list[str]) -> str:
+def watched(process: psutil.Process, done: Callable[[], bool], every_s: float) -> str:
     """Memory is sampled, since a child's own count of its peak starts at its parent's."""
     began, peak = time.perf_counter(), 0
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
+    while not done():
         peak = max(peak, process.memory_info().rss)
-        time.sleep(0.02)
+        time.sleep(every_s)
+    return f"{time.perf_counter() - began:.1f} s, {peak / 2**20:.0f} MB"
+
+
+def cost(command: list[str]) -> str:
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    figures = watched(process, lambda: process.poll() is not None, 0.02)
     assert process.returncode == 0, command
-    return figures(began, peak)
-
-
-def figures(began: float, peak_bytes: int) -> str:
-    return f"{time.perf_counter() - began:.1f} s, {peak_bytes / 2**20:.0f} MB"
+    return figures
 
 
 def serve(site: Deployment, file: Path) -> dict[str, str]:
@@ -57,11 +59,8 @@ def serve(site: Deployment, file: Path) -> dict[str, str]:
     cells = {"`attach`": cost(livepivot("attach", file, "--id", id, *servers))}
     worker = psutil.Process(site.worker(real=True, threads=0).pid)
     asyncio.run(until(lambda: site.log().count("is running") == len(site.workers)))
-    began, peak, store = time.perf_counter(), 0, site.store
-    while store.call("ZSCORE", store.index("ended"), id) is None:
-        peak = max(peak, worker.memory_info().rss)
-        time.sleep(0.1)
-    cells["`worker`, once started"] = figures(began, peak)
+    store = site.store
+    cells["`worker`, once started"] = watched(worker, lambda: bool(store.call("ZSCORE", store.index("ended"), id)), 0.1)
     worker.terminate()
     worker.wait()
     cells["`events --id`"] = cost(livepivot("events", "--id", id, *servers[:2]))
@@ -87,9 +86,6 @@ def on_transcripts(transcripts: Path, scratch: Path) -> None:
     for record in read_labels(transcripts / "optech.jsonl.gz", "test"):
         lines += [u.model_dump() | {"start": now + u.start, "end": now + u.end} for u in record.transcript]
         now = lines[-1]["end"]
-    for models in ("speech", "text"):  # and no sentence vectors of an earlier run
-        (scratch / models).symlink_to(cache_folder() / models)
-    os.environ["LIVEPIVOT_CACHE"] = str(scratch)
     records = [scratch / str(length_s) for length_s in LENGTHS_S]
     for length_s, record in zip(LENGTHS_S, records, strict=True):
         record.with_suffix(".jsonl").write_text("\n".join(json.dumps(u) for u in lines if u["end"] < length_s))
@@ -135,6 +131,9 @@ def main(audio: Path, transcripts: Path) -> None:
     print("transcribe, first utterance:", first_line(livepivot("transcribe", SHOW)))
     print("detect, first event:", first_line(livepivot("detect", SHOW, "--json")))
     with tempfile.TemporaryDirectory() as scratch:
+        for models in ("speech", "text"):  # and no sentence vectors of an earlier run
+            Path(scratch, models).symlink_to(cache_folder() / models)
+        os.environ["LIVEPIVOT_CACHE"] = scratch
         on_transcripts(transcripts, Path(scratch))
         on_audio(audio, Path(scratch))
 
